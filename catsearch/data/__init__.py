@@ -1,0 +1,1 @@
+"""Read files, and turn tables into arrays under a frozen schema."""

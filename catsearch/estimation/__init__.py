@@ -1,0 +1,1 @@
+"""Estimate the hyperparameters of one structure."""

@@ -1,0 +1,1 @@
+"""Likelihood, closed-form cross-validation, prediction and criteria."""

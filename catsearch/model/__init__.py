@@ -1,0 +1,1 @@
+"""The fitted ensemble: its predictive law, level correlations, groups and orders."""

@@ -1,0 +1,1 @@
+"""Drive the search, weight its candidates and validate the result."""

@@ -1,0 +1,1 @@
+"""Propose structures. Nothing here fits one."""
