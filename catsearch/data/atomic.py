@@ -15,6 +15,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     `path` is untouched. The sibling keeps the suffix, for writers that choose a format by it. Missing
     parent folders are made.
     """
+    if Path(path).is_char_device() or Path(path).is_fifo():
+        # A rename would put a plain file in the place of a pipe or a terminal.
+        yield Path(path)
+        return
     final = Path(os.path.realpath(path))
     final.parent.mkdir(parents=True, exist_ok=True)
     draft = final.with_name(f".draft-{os.urandom(6).hex()}{final.suffix}")

@@ -1,0 +1,266 @@
+"""Run a study: read the table, search once for each target, and save the results."""
+
+import hashlib
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from catsearch import __version__
+from catsearch.cli.cluster import on_cluster
+from catsearch.cli.console import BELOW_THRESHOLD, INTERRUPTED, duration, say, warn
+from catsearch.cli.options import decimal_mark, refuse_to_replace
+from catsearch.cli.progress import show_progress
+from catsearch.cli.settings import Bounds, Settings
+from catsearch.cli.study import FILES, REPORT_FILE, Study
+from catsearch.data.audit import Audit, TargetRuns
+from catsearch.data.coltypes import read_inputs, read_results, refuse
+from catsearch.data.sheet import read_sheet
+from catsearch.data.text import counted, listed, quote
+from catsearch.errors import CatSearchWarning, InputError
+
+# They say how long and where to work, so a stopped study can resume with others.
+_FREE_TO_CHANGE = (
+    "data",
+    "out",
+    "overwrite",
+    "time_limit",
+    "jobs",
+    "scheduler",
+    "min_q2",
+    "space",
+    "validation",
+)
+
+
+@dataclass(frozen=True)
+class _Task:
+    """All that the search for one target needs."""
+
+    target: str
+    runs: TargetRuns
+    bounds: Bounds | None
+    validation: tuple[pd.DataFrame, pd.Series] | None
+
+
+def run_study(settings: Settings, started: float) -> int:
+    """Fit every target, and give the exit status. `started` is when the command began, in monotonic time."""
+    _check(settings)
+    audit = settings.audit()
+    if not audit.targets:
+        names = listed(map(quote, audit.sheet.names), 20)
+        raise InputError(f"Name the result to model with --target. The columns are {names}.")
+    audit.raise_problems()
+    bounds = settings.bounds_by_target(audit)
+    tasks = []
+    for target in audit.targets:
+        runs = audit.runs(target)
+        tasks.append(_Task(target, runs, bounds.get(target), _read_validation(settings, runs)))
+
+    study = Study(settings.out, audit.targets, _fingerprint(settings, audit))
+    for folder in study.folders.values():
+        for name in FILES:
+            refuse_to_replace(folder / name, *filter(None, [settings.data, settings.validation]))
+    resumed = study.begin(settings.overwrite)
+    _introduce(audit)
+    if resumed:
+        say(f"Resuming the unfinished study in {study.folder}.")
+    try:
+        with _stop_on_termination(), on_cluster(settings.scheduler) if settings.scheduler else nullcontext():
+            _fit_all(
+                [task for task in tasks if not study.is_done(task.target)], audit, study, settings, started
+            )
+    except KeyboardInterrupt:
+        warn("Stopped. Run the same command again to resume.")
+        return INTERRUPTED
+    except InputError:
+        study.abandon_if_unused()
+        raise
+    study.finish()
+    return _judge(study, settings)
+
+
+def _check(settings: Settings) -> None:
+    if settings.min_q2 is not None and settings.preset == "fast":
+        raise InputError(
+            "--min-q2 needs a score from rows that the search has not seen, and --preset fast skips that "
+            "step. Use --preset balanced."
+        )
+    if settings.jobs == 0:
+        raise InputError("--jobs cannot be 0. Give a number of cores, or leave it out to use all.")
+
+
+def _read_validation(settings: Settings, runs: TargetRuns) -> tuple[pd.DataFrame, pd.Series] | None:
+    if settings.validation is None:
+        return None
+    target, X = str(runs.y.name), runs.X
+    sheet = read_sheet(settings.validation, [*X.columns, target], decimal=decimal_mark(settings.decimal))
+    y, measured, faults = read_results(sheet, sheet.require(target, " to validate on"))
+    refuse(sheet, faults)
+    factors = {name: list(X[name].cat.categories) for name in X.select_dtypes("category")}
+    inputs = read_inputs(sheet, [name for name in X if name not in factors], factors, measured)
+    if not measured.all():
+        runs.notes.append(
+            f"Left out {counted((~measured).sum(), 'row')} of {sheet.path.name} without {target!r}."
+        )
+    return inputs, y[measured].rename(target)
+
+
+def _fingerprint(settings: Settings, audit: Audit) -> str:
+    fixed = {name: value for name, value in asdict(settings).items() if name not in _FREE_TO_CHANGE}
+    files = [path and path.read_bytes() for path in (settings.space, settings.validation)]
+    return hashlib.sha256(ascii([__version__, audit.sheet.sha256, fixed, files]).encode()).hexdigest()
+
+
+def _introduce(audit: Audit) -> None:
+    say(f"Read {counted(len(audit.sheet), 'row')} from {audit.sheet.path} ({audit.sheet.dialect}).")
+    if numeric := [name for name in audit.inputs if audit.role[name] == "numeric"]:
+        say(f"Numeric inputs: {listed(numeric, 12)}")
+    if factors := [name for name in audit.inputs if audit.role[name] == "factor"]:
+        sizes = (f"{name} ({counted(audit.values[name].nunique(), 'level')})" for name in factors)
+        say(f"Factors: {listed(sizes, 12)}")
+    for notice in audit.notices:
+        warn(notice)
+
+
+@contextmanager
+def _stop_on_termination() -> Iterator[None]:
+    """Treat the signal with which a cluster ends a job as Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+def _fit_all(tasks: list[_Task], audit: Audit, study: Study, settings: Settings, started: float) -> None:
+    from catsearch.estimators import CatSearchRegressor
+    from catsearch.search.presets import estimate_seconds
+
+    # Saving takes about as long as starting did: both are mostly imports, on this machine as it is today.
+    saving = time.monotonic() - started
+    for position, task in enumerate(tasks):
+        seconds, limit = estimate_seconds(settings.preset, *task.runs.X.shape), None
+        if settings.time_limit is not None:
+            share = (started + settings.time_limit - time.monotonic()) / (len(tasks) - position)
+            limit = max(share - saving, 0.1)
+            seconds = min(seconds, limit)
+        say()
+        say(
+            f"Modelling {task.target} on {counted(len(task.runs.y), 'run')}. "
+            f"The {settings.preset} search should take about {duration(seconds)}."
+        )
+        for note in task.runs.notes:
+            warn(note)
+        estimator = CatSearchRegressor(
+            preset=settings.preset,
+            space=settings.space,
+            bounds=task.bounds,
+            time_limit=limit,
+            n_jobs=-1 if settings.scheduler else settings.jobs,
+            random_state=settings.seed,
+        )
+        try:
+            _search(estimator, task, study.checkpoint(task.target))
+        except KeyboardInterrupt:
+            if hasattr(estimator, "model_"):
+                _save(estimator, task, audit, study, settings, complete=False)
+            raise
+        searched = time.monotonic()
+        _save(estimator, task, audit, study, settings, complete=True)
+        study.mark_done(task.target)
+        saving = time.monotonic() - searched
+
+
+def _search(estimator: Any, task: _Task, checkpoint: Path) -> None:
+    runs = task.runs
+    with show_progress() as progress:
+        estimator.fit(
+            runs.X,
+            runs.y,
+            noise_std=runs.noise_std,
+            groups=runs.groups,
+            validation=task.validation,
+            progress=progress,
+            checkpoint=checkpoint,
+        )
+
+
+def _save(
+    estimator: Any, task: _Task, audit: Audit, study: Study, settings: Settings, complete: bool
+) -> None:
+    model, runs = estimator.model_, task.runs
+    outlook = _outlook_of_missing(model, runs)
+    for note in outlook:
+        warn(note)
+    model.notes.extend([*audit.notices, *runs.notes, *outlook])
+    q2 = (estimator.validation_ or {}).get("q2")
+    q2 = None if q2 is None or pd.isna(q2) else float(q2)
+    passed = None if settings.min_q2 is None else bool(q2 is not None and q2 >= settings.min_q2)
+    if passed is False:
+        model.notes.append(_shortfall(task.target, q2, settings))
+    summary = model.summary() | {
+        "study": {
+            "complete": complete,
+            "data_sha256": audit.sheet.sha256,
+            "roles": audit.role,
+            "rows_failed": runs.failed.index.tolist(),
+            "rows_pending": runs.pending.index.tolist(),
+            "q2": q2,
+            "meets_min_q2": passed,
+            "settings": asdict(settings),
+        }
+    }
+    study.save(task.target, estimator, summary, audit.sheet.dialect.in_unicode())
+    say()
+    for sentence in model.verdict():
+        say(sentence)
+    say(f"Report: {study.folders[task.target] / REPORT_FILE}")
+
+
+def _outlook_of_missing(model: Any, runs: TargetRuns) -> list[str]:
+    """A warning if the runs without a result would have had extreme ones: the tail is then undersampled."""
+    missing = (runs.failed if len(runs.failed) else runs.pending).dropna()
+    if len(missing) < 3:
+        return []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", CatSearchWarning)
+        typical = model.predict_table(missing)["mean"].median()
+    below = (runs.y < typical).mean()
+    if 0.15 < below < 0.85:
+        return []
+    side, tail, share = ("above", "upper", below) if below > 0.5 else ("below", "lower", 1 - below)
+    return [
+        f"The runs without a result are predicted at about {typical:.3g}, {side} {share:.0%} of the measured "
+        f"ones. If they failed, the {tail} tail of {runs.y.name!r} rests on few runs."
+    ]
+
+
+def _shortfall(target: str, q2: float | None, settings: Settings) -> str:
+    found = "was not measured" if q2 is None else f"is {q2:.4f}"
+    return f"Q² of {target!r} on unseen rows {found}, so the required {settings.min_q2:g} is not met."
+
+
+def _judge(study: Study, settings: Settings) -> int:
+    """Hold each saved score against --min-q2, those of targets finished before a resumption included."""
+    if settings.min_q2 is None:
+        return 0
+    status = 0
+    for target in study.folders:
+        q2 = study.summary(target)["study"]["q2"]
+        if q2 is not None and q2 >= settings.min_q2:
+            say(f"Passed: Q² of {target!r} on unseen rows is {q2:.4f}, and {settings.min_q2:g} is required.")
+        else:
+            say(f"Failed: {_shortfall(target, q2, settings)}")
+            status = BELOW_THRESHOLD
+    return status

@@ -1,0 +1,99 @@
+"""``catsearch predict``: add a model's predictions to a table of new runs."""
+
+from pathlib import Path
+
+import click
+
+from catsearch.cli.console import say, warn
+from catsearch.cli.options import (
+    EXISTING_FILE,
+    NEW_FILE,
+    Number,
+    decimal_mark,
+    file_options,
+    model_argument,
+    refuse_to_replace,
+)
+from catsearch.data.text import counted, fold
+from catsearch.errors import CatSearchWarning, InputError
+
+
+@click.command()
+@model_argument
+@click.argument("data", type=EXISTING_FILE)
+@click.option("--out", type=NEW_FILE, help="The file to write, CSV or xlsx.  [default: beside DATA]")
+@click.option(
+    "--level",
+    type=Number(0, 1, min_open=True, max_open=True),
+    default=0.95,
+    show_default=True,
+    help="The probability that the interval holds the result.",
+)
+@click.option(
+    "--noise/--no-noise",
+    default=True,
+    help="Give the interval of a new run (the default), or of the noise-free function.",
+)
+@file_options
+def predict(
+    model: Path,
+    data: Path,
+    out: Path | None,
+    level: float,
+    noise: bool,
+    sheet: str | None,
+    decimal: str | None,
+) -> None:
+    """Predict new rows, with intervals.
+
+    MODEL is a saved model or its study's folder. The result has the columns of DATA, written in the same
+    way, then mean, std, lower, upper and note.
+    """
+    import warnings
+
+    from catsearch.data.audit import CLASH_PREFIX
+    from catsearch.data.coltypes import read_inputs
+    from catsearch.data.export import check_destination, write_beside
+    from catsearch.data.sheet import read_sheet
+    from catsearch.store import read_model
+
+    fitted = read_model(model)
+    schema = fitted.schema
+    table = read_sheet(
+        data, [str(name) for name in (*schema.numeric, *schema.factors)], sheet, decimal_mark(decimal)
+    )
+    if out is None:
+        suffix = (
+            ".xlsx" if table.dialect.worksheet else {".tsv": ".tsv", ".txt": ".txt"}.get(data.suffix, ".csv")
+        )
+        out = data.with_name(f"{data.stem}-predicted{suffix}")
+        if out.exists():
+            raise InputError(
+                f"{out} exists already. Name it with --out to replace it, or choose another name."
+            )
+    refuse_to_replace(out, data, model)
+    check_destination(out, len(table))
+    for sentence in table.skipped:
+        warn(sentence)
+
+    inputs = read_inputs(table, schema.numeric, schema.factors)
+    with warnings.catch_warnings():
+        # The notes say the same, row by row.
+        warnings.simplefilter("ignore", CatSearchWarning)
+        predicted = fitted.predict_table(inputs, level=level, noise=noise)
+    notes = predicted["note"].to_numpy()
+    while set(map(fold, table.names)) & set(predicted.columns):
+        predicted = predicted.add_prefix(CLASH_PREFIX)
+    write_beside(table, predicted, out)
+
+    if (flagged := notes != "").any():
+        first = flagged.argmax()
+        warn(
+            f"See the column {predicted.columns[-1]!r} in {counted(flagged.sum(), 'row')}. "
+            f"Row {table.rows[first]}: {notes[first]}"
+        )
+    of = "a new run" if noise else "the noise-free function"
+    say(
+        f"Wrote {out}: {schema.target} for {counted(len(table), 'row')}, "
+        f"with the {100 * level:g}% interval of {of}."
+    )

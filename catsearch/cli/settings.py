@@ -1,0 +1,153 @@
+"""The settings of a study: the command line's options, over those of a TOML study file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from catsearch.cli.options import decimal_mark
+from catsearch.errors import InputError, did_you_mean
+
+if TYPE_CHECKING:
+    from catsearch.data.audit import Audit
+
+Bounds = tuple[float | None, float | None]
+
+# Tables of a study file. `inputs` holds the distributions that `catsearch propagate` reads.
+_TABLES = ("units", "inputs")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One field for each option of `catsearch fit`, and the study file's tables."""
+
+    data: Path
+    target: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    noise_std: tuple[str, ...] = ()
+    groups: str | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    out: Path = Path("study")
+    preset: str = "balanced"
+    space: Path | None = None
+    bounds: tuple[str, ...] = ()
+    validation: Path | None = None
+    min_q2: float | None = None
+    time_limit: float | None = None
+    seed: int = 0
+    jobs: int = -1
+    scheduler: str | None = None
+    overwrite: bool = False
+    units: dict[str, Any] = field(default_factory=dict)
+    inputs: dict[str, Any] = field(default_factory=dict)
+
+    def audit(self) -> Audit:
+        """Read the table of runs and type its columns."""
+        from catsearch.data.audit import Audit, Roles
+        from catsearch.data.limits import MAX_ROWS
+        from catsearch.data.sheet import read_sheet
+
+        # Rows without a result do not count towards the limit, so some more are read.
+        most = 5 * MAX_ROWS
+        named = [*self.target, *self.categorical, *self.numeric, *self.ignore]
+        sheet = read_sheet(self.data, named, self.sheet, decimal_mark(self.decimal), most)
+        if len(sheet) > (most if self.target else MAX_ROWS):
+            raise InputError(
+                f"{self.data} has more than {MAX_ROWS:,} rows, which is the limit for fitting. "
+                "Fit a random sample, or split the table by a factor and fit each part."
+            )
+        for table in _TABLES:
+            for name in getattr(self, table):
+                sheet.require(name, f" for the study file's [{table}]")
+        return Audit(
+            sheet,
+            Roles(self.target, self.categorical, self.numeric, self.ignore, self.noise_std, self.groups),
+        )
+
+    def bounds_by_target(self, audit: Audit) -> dict[str, Bounds]:
+        """The bounds of each target that has any."""
+        found: dict[str, Bounds] = {}
+        for text in sorted(self.bounds, key=lambda text: "=" in text):
+            name, _, span = text.rpartition("=")
+            targets = [audit.sheet.require(name, " for --bounds")] if name else audit.targets
+            if not set(targets) <= set(audit.targets):
+                raise InputError(f"--bounds names {name!r}, which is not a target.")
+            try:
+                low, high = (float(end) if end.strip() else None for end in span.split(":"))
+            except ValueError:
+                raise InputError(
+                    f"Cannot read the bounds {text!r}. Write LOW:HIGH or TARGET=LOW:HIGH, "
+                    "as in 0:100 or yield=0:."
+                ) from None
+            found |= dict.fromkeys(targets, (low, high))
+        return found
+
+
+def gather_settings(
+    ctx: click.Context, data: Path, options: dict[str, Any], command: click.Command
+) -> Settings:
+    """The settings for `data`, which is a table, or a study file whose keys are `command`'s options."""
+    if data.suffix.lower() != ".toml":
+        return Settings(data, **options)
+    typed = {
+        name: value
+        for name, value in options.items()
+        if ctx.get_parameter_source(name) != ParameterSource.DEFAULT
+    }
+    return Settings(**(read_study(data, ctx, command) | typed))
+
+
+def read_study(path: Path, ctx: click.Context, command: click.Command) -> dict[str, Any]:
+    """A study file's values, checked by the options that they stand for. Paths start at its folder."""
+    import tomllib
+
+    try:
+        content = tomllib.loads(path.read_text("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(
+            f"{path} is not TOML in UTF-8: {error}. Put text in quotes, and a Windows path in single quotes."
+        ) from None
+    parameters = {parameter.name: parameter for parameter in command.params}
+    # Replacing a study is asked for each time, so a file cannot say it.
+    known = [entry.name for entry in fields(Settings) if entry.name != "overwrite"]
+    values: dict[str, Any] = {"out": path.parent / Settings.out}
+    for written, value in content.items():
+        key = written.replace("-", "_")
+        if key not in known:
+            advice = did_you_mean(key, known) or f" The keys are {', '.join(known)}."
+            raise InputError(f"{path} has an unknown key {written!r}.{advice}")
+        try:
+            values[key] = (
+                _table(value) if key in _TABLES else _convert(value, parameters[key], ctx, path.parent)
+            )
+        except click.BadParameter as error:
+            raise InputError(f"In {path}, {written} cannot be {value!r}: {error.message}") from None
+    if "data" not in values:
+        raise InputError(f'{path} does not name the table of runs. Add a line such as data = "runs.csv".')
+    return values
+
+
+def _table(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise click.BadParameter("it must be a table with one key for each column.")
+    return value
+
+
+def _convert(value: Any, parameter: click.Parameter, ctx: click.Context, folder: Path) -> Any:
+    items = value if isinstance(value, list) and parameter.multiple else [value]
+    if any(isinstance(item, bool | list | dict) for item in items):
+        raise click.BadParameter(
+            f"it takes {'a list of texts' if parameter.multiple else 'one text or number'}."
+        )
+    kind = parameter.type
+    # As text, so that a seed of 1.5 is refused and not rounded.
+    texts = [str(folder / str(item)) if isinstance(kind, click.Path) else str(item) for item in items]
+    converted = tuple(kind.convert(text, parameter, ctx) for text in texts)
+    return converted if parameter.multiple else converted[0]

@@ -1,0 +1,140 @@
+"""A study's folder: what goes where, what may be replaced, and what can be resumed."""
+
+from __future__ import annotations
+
+import json
+import re
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from catsearch.cli.console import warn
+from catsearch.cli.options import MODEL_FILE
+from catsearch.data.atomic import replacing
+from catsearch.errors import InputError
+
+if TYPE_CHECKING:
+    from catsearch.data.cells import Dialect
+
+REPORT_FILE = "report.html"
+LEADERBOARD_FILE = "leaderboard.csv"
+SUMMARY_FILE = "summary.json"
+FILES = (MODEL_FILE, LEADERBOARD_FILE, SUMMARY_FILE, REPORT_FILE)
+
+# Windows refuses these as names of folders.
+_RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+
+
+class Study:
+    """The folder of one run of `catsearch fit`.
+
+    Until the study is complete, a hidden folder in it holds the study's fingerprint and the work done.
+
+    Parameters
+    ----------
+    folder
+        Where the results go: directly for one target, in a folder each for several.
+    targets
+        The targets' names.
+    fingerprint
+        A digest of the data and of every setting that changes the result.
+    """
+
+    def __init__(self, folder: Path, targets: list[str], fingerprint: str) -> None:
+        self.folder = folder
+        names = dict(zip(targets, _folder_names(targets), strict=True))
+        self.folders = {
+            target: folder / name if len(targets) > 1 else folder for target, name in names.items()
+        }
+        self._unfinished = folder / ".unfinished"
+        self._work = {target: self._unfinished / f"target-{i}" for i, target in enumerate(targets)}
+        self._fingerprint = fingerprint
+
+    def begin(self, overwrite: bool) -> bool:
+        """Claim the folder, and say whether this resumes an earlier run."""
+        stamp = self._unfinished / "fingerprint"
+        if not overwrite and stamp.is_file() and stamp.read_bytes() == self._fingerprint.encode():
+            return True
+        taken = [
+            path
+            for folder in {self.folder, *self.folders.values()}
+            for name in FILES
+            if (path := folder / name).exists()
+        ]
+        taken += self.folder.glob(f"*/{MODEL_FILE}")
+        if not overwrite and (taken or any(self._unfinished.glob("*/*"))):
+            what = (
+                "an unfinished study of other data or settings"
+                if stamp.exists()
+                else f"a study ({min(taken, default=stamp)})"
+            )
+            raise InputError(
+                f"{self.folder} already holds {what}. "
+                "Choose another --out, or pass --overwrite to replace it."
+            )
+        shutil.rmtree(self._unfinished, ignore_errors=True)
+        with replacing(stamp) as draft:
+            draft.write_bytes(self._fingerprint.encode())
+        return False
+
+    def checkpoint(self, target: str) -> Path:
+        """The folder in which the search for `target` keeps its finished work."""
+        return self._work[target] / "search"
+
+    def is_done(self, target: str) -> bool:
+        """Whether an earlier run finished `target`."""
+        return (self._work[target] / "done").exists() and (self.folders[target] / SUMMARY_FILE).exists()
+
+    def mark_done(self, target: str) -> None:
+        """Spare `target` if the study has to be resumed."""
+        self._work[target].mkdir(exist_ok=True)
+        (self._work[target] / "done").touch()
+
+    def summary(self, target: str) -> dict[str, Any]:
+        """What was saved for `target`."""
+        return json.loads((self.folders[target] / SUMMARY_FILE).read_text("utf-8"))
+
+    def save(self, target: str, estimator: Any, summary: dict[str, Any], dialect: Dialect) -> None:
+        """Write a target's files. None is replaced until all are written, so a full disk mixes nothing."""
+        from catsearch.data.export import write_table
+
+        folder, undrawn = self.folders[target], None
+        with ExitStack() as files:
+            draft = {name: files.enter_context(replacing(folder / name)) for name in FILES[:-1]}
+            estimator.save(draft[MODEL_FILE])
+            write_table(estimator.leaderboard_, draft[LEADERBOARD_FILE], dialect)
+            draft[SUMMARY_FILE].write_text(json.dumps(summary, indent=2, default=str) + "\n", "utf-8")
+            try:
+                estimator.report(folder / REPORT_FILE)
+            except OSError:
+                raise
+            except BaseException as error:
+                # A report can be drawn again, so Ctrl-C here must not cost the model.
+                (folder / REPORT_FILE).unlink(missing_ok=True)
+                undrawn = error
+        if undrawn is not None:
+            warn(f"The model is saved in {folder}, without its report. `catsearch report` draws it.")
+            raise undrawn
+
+    def abandon_if_unused(self) -> None:
+        """Leave no trace of a run that was refused before it did any work."""
+        if not any(path.is_file() for path in self._unfinished.glob("*/**/*")):
+            self.finish()
+            if not any(self.folder.iterdir()):
+                self.folder.rmdir()
+
+    def finish(self) -> None:
+        """Drop the kept work. From now on the study is replaced only when that is asked for."""
+        shutil.rmtree(self._unfinished, ignore_errors=True)
+
+
+def _folder_names(targets: list[str]) -> list[str]:
+    """Names that every system accepts, and that differ in more than case."""
+    names: list[str] = []
+    for target in targets:
+        name = re.sub(r"[^\w\-]+", "_", target).strip("_-")[:60] or "target"
+        while name.casefold() in map(str.casefold, names) or _RESERVED.fullmatch(name.casefold()):
+            name += "_"
+        names.append(name)
+    return names

@@ -1,0 +1,327 @@
+"""Give each column of a sheet its role, and collect what the user must correct or should know."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from catsearch.data import suspects
+from catsearch.data.coltypes import (
+    holds_numbers,
+    is_padded,
+    label_faults,
+    labels_of,
+    number_faults,
+    read_results,
+    refuse,
+)
+from catsearch.data.failures import where_failures_cluster
+from catsearch.data.limits import MAX_INPUTS, MAX_LEVELS, check_size
+from catsearch.data.sheet import Sheet
+from catsearch.data.text import NO_VALUE, PENDING, as_argument, counted, listed, name_rows, quote
+from catsearch.errors import InputError
+
+# What `predict` and `suggest` add to a table. Fed back as inputs, these would leak the answer.
+PREDICTION_COLUMNS = ("mean", "std", "lower", "upper")
+REMARK_COLUMNS = ("note", "reason")
+CLASH_PREFIX = "predicted_"
+
+_ADDED = re.compile(f"((?:{CLASH_PREFIX})*)({'|'.join(PREDICTION_COLUMNS + REMARK_COLUMNS)})")
+_REMARKS = re.compile(r"(notes?|comments?|remarks?|commentaires?|remarques?|bemerkung(en)?)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the user says of the columns. The others are typed from their cells.
+
+    `noise_std` names one column for each target, or none. Rows that share a value of `groups` stay in one
+    fold. A column in `numeric` or `categorical` is an input, however suspect it looks.
+    """
+
+    targets: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    noise_std: Sequence[str] = ()
+    groups: str | None = None
+
+
+@dataclass(frozen=True)
+class TargetRuns:
+    """The rows that have a result for one target, indexed by spreadsheet row, and those that have none."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    noise_std: pd.Series | None
+    groups: pd.Series | None
+    pending: pd.DataFrame
+    failed: pd.DataFrame
+    notes: list[str] = field(default_factory=list)
+
+
+class Audit:
+    """A sheet's columns, typed for fitting.
+
+    Attributes
+    ----------
+    targets
+        The targets' names, as the sheet spells them.
+    role
+        For each column: ``target``, ``numeric``, ``factor``, ``noise``, ``groups`` or ``left out``.
+    values
+        The typed columns, indexed by spreadsheet row. Cells that are empty or bad are NaN.
+    measured
+        A mask of the rows that have a result for some target. Only their inputs must be sound.
+    reason
+        Why each column that is left out is so.
+    problems, notices
+        Sentences on what stops a fit, and on what was decided or looks odd.
+    """
+
+    def __init__(self, sheet: Sheet, roles: Roles) -> None:
+        self.sheet = sheet
+        self.role: dict[str, str] = {}
+        self.values: dict[str, pd.Series] = {}
+        self.reason: dict[str, str] = {}
+        self.problems: list[str] = []
+        self.notices = list(sheet.skipped)
+        self.targets = list(dict.fromkeys(map(sheet.require, roles.targets)))
+        self._noise = [sheet.require(name, " for --noise-std") for name in roles.noise_std]
+        self._groups = None if roles.groups is None else sheet.require(roles.groups, " for --groups")
+        self._stated = self._stated_roles(roles)
+
+        self._has_result = {target: self._read_target(target) for target in self.targets}
+        self.measured = np.any([*self._has_result.values()] or [np.ones(len(sheet), bool)], axis=0)
+        # Empty columns do not count, but a far wider table is refused before it is typed.
+        if (width := len(sheet.names) - len(self._stated)) > 2 * MAX_INPUTS:
+            check_size(0, width)
+        if self.measured.any():
+            for name in sheet.names:
+                if name not in self.targets:
+                    self._read_column(name)
+            self._check_table()
+
+    @property
+    def inputs(self) -> list[str]:
+        """The names of the numeric inputs and the factors, in the sheet's order."""
+        return [name for name in self.sheet.names if self.role.get(name) in ("numeric", "factor")]
+
+    def raise_problems(self) -> None:
+        """Raise one error that lists every problem, if there is any."""
+        refuse(self.sheet, self.problems)
+
+    def runs(self, target: str) -> TargetRuns:
+        """The runs to fit for one of `targets`."""
+        inputs = pd.DataFrame({name: self.values[name] for name in self.inputs}, index=self.sheet.rows)
+        # As categories, levels that have no result yet reach the model as untried ones.
+        inputs = inputs.astype({name: "category" for name in inputs if self.role[name] == "factor"})
+        measured = self._has_result[target]
+        pending = np.array([cell.casefold() in PENDING for cell in self.sheet.text(target)])
+        failed = ~measured & ~pending
+        notes = []
+        for mask, state in ((failed, "failed or missing"), (pending, "empty, so taken as pending")):
+            if mask.any():
+                rows = name_rows(self.sheet.rows[mask].tolist(), 40)
+                notes.append(f"Left out {counted(mask.sum(), 'run')} whose {target!r} is {state}: {rows}.")
+        # Crashed simulations often leave an empty cell, but pending runs would blur marked failures.
+        suspect = failed if failed.any() else pending
+        among = measured | suspect
+        if places := where_failures_cluster(inputs[among], pd.Series(suspect, inputs.index)[among]):
+            notes.append(
+                f"The runs without a result cluster {listed(places)}. "
+                f"{'The' if failed.any() else 'If they failed, the'} model has seen only the survivors "
+                "there, and its predictions and tail estimates may be biased."
+            )
+        noise = self._noise[self.targets.index(target)] if self._noise else None
+        return TargetRuns(
+            inputs[measured],
+            self.values[target][measured],
+            None if noise is None else self.values[noise][measured],
+            None if self._groups is None else self.values[self._groups][measured],
+            inputs[pending],
+            inputs[failed],
+            notes,
+        )
+
+    def _stated_roles(self, roles: Roles) -> dict[str, str]:
+        if self._noise and len(self._noise) != len(self.targets):
+            raise InputError("Give --noise-std once for each --target, in the same order.")
+        stated: dict[str, str] = {}
+        for option, names in {
+            "target": self.targets,
+            "categorical": roles.categorical,
+            "numeric": roles.numeric,
+            "ignore": roles.ignore,
+            "noise-std": self._noise,
+        }.items():
+            for name in (self.sheet.require(name, f" for --{option}") for name in names):
+                if stated.setdefault(name, option) != option:
+                    raise InputError(
+                        f"Column {name!r} is given to both --{stated[name]} and --{option}. Choose one."
+                    )
+        if self._groups in (*self.targets, *self._noise):
+            raise InputError(
+                f"Column {self._groups!r} is given to both --{stated[self._groups]} and --groups. Choose one."
+            )
+        return stated
+
+    def _keep(self, name: str, role: str, values: Any) -> pd.Series:
+        self.role[name], self.values[name] = role, pd.Series(values, self.sheet.rows, name=name)
+        return self.values[name]
+
+    def _leave_out(self, name: str, reason: str, option: str | None = None) -> None:
+        self.role[name], self.reason[name] = "left out", reason
+        remedy = f" To use it, pass --{option} {as_argument(name)}." if option else ""
+        if self._stated.get(name) != "ignore":
+            self.notices.append(f"Column {name!r} is left out: {reason}.{remedy}")
+
+    def _read_target(self, name: str) -> np.ndarray:
+        """Type a target, and give the mask of the rows that claim a result."""
+        values, measured, faults = read_results(self.sheet, name)
+        values = self._keep(name, "target", values).dropna()
+        check_size(int(measured.sum()), 0)
+        if len(values) and suspects.is_total(values):
+            faults.append(
+                f"Row {values.index[-1]} holds the sum of {name!r}. Delete the row, or label it 'Total'."
+            )
+        self.problems += faults
+        return measured
+
+    def _read_column(self, name: str) -> None:
+        stated, cells = self._stated.get(name), self.sheet.text(name)
+        used = [cell for cell, needed in zip(cells, self.measured, strict=True) if needed]
+        if name == self._groups and stated in (None, "ignore"):
+            self.problems += label_faults(name, cells, self.sheet.rows, self.measured)
+            self._keep(name, "groups", cells)
+        elif stated == "ignore":
+            self._leave_out(name, "as asked")
+        elif stated == "noise-std":
+            needed = np.any(
+                [self._has_result[t] for t, n in zip(self.targets, self._noise, strict=True) if n == name], 0
+            )
+            numbers = self.sheet.numbers(cells)
+            self.problems += number_faults(name, cells, numbers, self.sheet.rows, needed, "")
+            self._keep(name, "noise", numbers.values)
+        elif stated is None and (reason := self._why_no_input(name, used)):
+            option = "numeric" if holds_numbers(used) else "categorical"
+            self._leave_out(name, reason, option if all(used) else None)
+        elif stated == "numeric" or (stated is None and holds_numbers(used)):
+            self._read_numeric(name, cells, stated is not None)
+        else:
+            self._read_factor(name, cells, stated is not None)
+
+    def _why_no_input(self, name: str, cells: list[str]) -> str | None:
+        added = _ADDED.fullmatch(name)
+        if added and all(added[1] + other in self.sheet.names for other in PREDICTION_COLUMNS):
+            return "it comes from an earlier prediction"
+        if not any(cells):
+            return "it is empty"
+        if not self._is_named(name) and 2 * cells.count("") > len(cells):
+            return "it has no name and few values"
+        if _REMARKS.fullmatch(name) and not holds_numbers(cells):
+            return "it holds remarks"
+        return None
+
+    def _is_named(self, name: str) -> bool:
+        return bool(self.sheet.header[self.sheet.names.index(name)].strip())
+
+    def _read_numeric(self, name: str, cells: list[str], stated: bool) -> None:
+        numbers, needed, argument = self.sheet.numbers(cells), self.measured, as_argument(name)
+        values = self._keep(name, "numeric", numbers.values)
+        known = values[needed].dropna()
+        if not stated:
+            index = not self._is_named(name) and name == self.sheet.names[0]
+            if len(known) and suspects.are_run_numbers("index" if index else name, known):
+                return self._leave_out(name, "it numbers the runs", "numeric")
+            if self._copies_a_target(values):
+                return None
+            if suspects.count_rows(known):
+                self.notices.append(
+                    f"Column {name!r} counts the rows. If it only identifies them, pass --ignore {argument}."
+                )
+            elif suspects.are_codes(known):
+                self.notices.append(
+                    f"Column {name!r} is read as a number, but {known.min():g} to {known.max():g} look like "
+                    f"codes. If they name categories, pass --categorical {argument}."
+                )
+        gaps = np.array([cell.casefold() in NO_VALUE for cell in cells])
+        if not self.targets and gaps.any():
+            rows = name_rows(self.sheet.rows[gaps].tolist())
+            self.notices.append(f"Column {name!r} has no value in {rows}. Only a target may have gaps.")
+            needed = ~gaps
+        remedy = "" if stated else f", or pass --categorical {argument} or --ignore {argument}"
+        self.problems += number_faults(name, cells, numbers, self.sheet.rows, needed, remedy)
+        return None
+
+    def _copies_a_target(self, values: pd.Series) -> bool:
+        name = str(values.name)
+        for target in self.targets:
+            likeness = suspects.likeness(values, self.values[target])
+            if likeness == "copy":
+                self._leave_out(name, f"it is a copy of the target {target!r}", "numeric")
+                return True
+            if likeness == "linear":
+                self.problems.append(
+                    f"Column {name!r} is the target {target!r} again, up to units or rounding. Pass "
+                    f"--ignore {as_argument(name)} if it is a copy, or --numeric {as_argument(name)} if it "
+                    "is a true input."
+                )
+            elif likeness == "close":
+                self.notices.append(
+                    f"Column {name!r} follows the target {target!r} closely. If it is another result, and "
+                    f"not known before a run, pass --ignore {as_argument(name)}."
+                )
+        return False
+
+    def _read_factor(self, name: str, cells: list[str], stated: bool) -> None:
+        values = self._keep(name, "factor", [label or None for label in labels_of(self.sheet, cells)])
+        known, argument = values[self.measured].dropna(), as_argument(name)
+        if not stated and len(known) == self.measured.sum() and suspects.are_names(known):
+            return self._leave_out(
+                name, "it names each run", "numeric" if is_padded(cells) else "categorical"
+            )
+        if not stated and is_padded(cells):
+            self.notices.append(
+                f"Column {name!r} is read as a factor, because its numbers have leading zeros. "
+                f"If they are amounts, pass --numeric {argument}."
+            )
+        faults = label_faults(name, cells, self.sheet.rows, self.measured)
+        self.problems += [f"{fault} To do without the column, pass --ignore {argument}." for fault in faults]
+        if known.nunique() > MAX_LEVELS:
+            self.problems.append(
+                f"Column {name!r} has {known.nunique():,} levels, and the limit is {MAX_LEVELS}. "
+                f"Merge the rare ones, or pass --ignore {argument}."
+            )
+        for alike in suspects.same_but_for_case(values.dropna())[:5]:
+            where = listed(
+                f"{quote(label)} ({name_rows(values.index[values == label].tolist(), 3)})" for label in alike
+            )
+            found = f"In column {name!r}, {where} differ only in case or spacing."
+            if stated:
+                self.notices.append(f"{found} They are kept as different levels.")
+            else:
+                self.problems.append(
+                    f"{found} Spell them alike, or pass --categorical {argument} "
+                    "if they are different levels."
+                )
+        return None
+
+    def _check_table(self) -> None:
+        inputs = self.inputs
+        if not inputs:
+            self.problems.append("No input column is left. " + " ".join(self.notices))
+        check_size(0, len(inputs))
+        self.problems += [
+            f"The {name} has values but no name. Name it, or pass --ignore {as_argument(name)}."
+            for name in inputs
+            if not self._is_named(name) and name not in self._stated
+        ]
+        factors = (self.values[name][self.measured] for name in inputs if self.role[name] == "factor")
+        self.notices += [
+            f"The factors {listed(map(repr, names))} always vary together, "
+            "so their effects cannot be told apart."
+            for names in suspects.varying_together(factors)
+        ]

@@ -1,0 +1,187 @@
+"""Type a sheet's columns: by their cells for fitting, by a model's schema for predicting."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from catsearch.data.numerals import Numbers, is_number, readings
+from catsearch.data.sheet import Sheet
+from catsearch.data.text import NO_VALUE, listed, name_rows, quote, tidy
+from catsearch.errors import InputError
+
+_PADDED = re.compile(r"0\d+")
+_SPREADSHEET_ERROR = re.compile(r"#[A-ZÀ-Ý/0 ]+[!?]|#{3,}|[+-]?(?i:inf|infinity)")
+# A number with something beside it: a unit, a currency, or an accountant's sign.
+_QUANTITY = re.compile(r"([$€£¥(]?) ?([+\-−]?\d(?:[\d.,' ]*\d)?(?:[eE][+-]?\d+)?)( ?[^\d\s.,][^\s]{0,11})?")
+_TRUTH = {"true": "True", "false": "False"}
+
+
+def is_padded(cells: Iterable[str]) -> bool:
+    """Whether the numbers among the cells are codes such as ``01``, whose zeros reading would lose."""
+    numbers = [cell for cell in set(cells) if is_number(cell)]
+    return all(cell.isdigit() for cell in numbers) and any(map(_PADDED.fullmatch, numbers))
+
+
+def holds_numbers(cells: Sequence[str]) -> bool:
+    """Whether a column is meant to be numeric, even though some of its cells may be bad."""
+    counts = Counter(
+        cell for cell in cells if cell.casefold() not in NO_VALUE and not _SPREADSHEET_ERROR.fullmatch(cell)
+    )
+    numbers = {cell for cell in counts if is_number(cell)}
+    if is_padded(numbers):
+        return False
+    numbers |= _with_one_unit(counts.keys() - numbers)
+    return 2 * len(numbers) > len(counts) or sum(counts[cell] for cell in numbers) > 0.8 * counts.total()
+
+
+def _with_one_unit(words: set[str]) -> set[str]:
+    """The cells like ``2.5 m`` that share the commonest unit. ``2D`` and ``3a`` are labels."""
+    by_unit: dict[tuple[str, str], dict[str, str]] = {}
+    for word in words:
+        if (match := _QUANTITY.fullmatch(word)) and is_number(match[2]):
+            by_unit.setdefault((match[1], match[3] or ""), {})[word] = match[2]
+    if not by_unit:
+        return set()
+    (before, after), amounts = max(sorted(by_unit.items()), key=lambda item: len(item[1]))
+    plainly_a_unit = before or after[:1] in " %°" or any("." in amount for amount in amounts.values())
+    return set(amounts) if len(amounts) > (1 if plainly_a_unit else 10) else set()
+
+
+def labels_of(sheet: Sheet, cells: Sequence[str]) -> list[str]:
+    """A factor's labels, spelt the same whichever program saved the file."""
+    distinct = set(cells) - {""}
+    if all(cell.casefold() in _TRUTH for cell in distinct):
+        return [_TRUTH.get(cell.casefold(), cell) for cell in cells]
+    if sheet.dialect.decimal == "," and all("," in readings(cell) and "." not in cell for cell in distinct):
+        return [cell.replace(",", ".") for cell in cells]
+    return list(cells)
+
+
+def number_faults(
+    name: str, cells: Sequence[str], numbers: Numbers, rows: np.ndarray, needed: np.ndarray, remedy: str
+) -> list[str]:
+    """A message for each kind of bad cell among the `needed` ones. `remedy` follows "Correct the cell"."""
+    bad = np.flatnonzero(np.isnan(numbers.values) & needed).tolist()
+    doubtful = [i for i in bad if numbers.ambiguous[i]]
+    empty = [i for i in bad if not cells[i]]
+    wrong = [i for i in bad if cells[i] and not numbers.ambiguous[i]]
+    faults = []
+    if doubtful:
+        cell = cells[doubtful[0]]
+        ways = readings(cell)
+        faults.append(
+            f"In column {name!r}, row {rows[doubtful[0]]} holds {quote(cell)}, which may mean "
+            f"{min(ways.values(), key=abs):g} or {max(ways.values(), key=abs):g}. "
+            "Name the file's decimal mark with --decimal point or --decimal comma."
+        )
+    if wrong:
+        held = listed((f"row {rows[i]} holds {quote(cells[i])}" for i in wrong), 5)
+        advice = f"Correct the {'cell' if len(wrong) == 1 else 'cells'}"
+        if len(wrong) > 1 and all(_QUANTITY.fullmatch(cells[i]) for i in wrong):
+            advice = "Write plain numbers, with any unit in the header and any minus sign in front"
+        faults.append(f"Column {name!r} is numeric, but {held}. {advice}{remedy}.")
+    if empty:
+        faults.append(
+            f"Column {name!r} is empty in {name_rows(rows[empty].tolist())}. Fill in every value{remedy}."
+        )
+    return faults
+
+
+def label_faults(name: str, cells: Sequence[str], rows: np.ndarray, needed: np.ndarray) -> list[str]:
+    """A message for the empty cells of a factor, and one for its spreadsheet errors."""
+    unfit = {
+        cell for cell in set(cells) if not cell or (cell[0] == "#" and _SPREADSHEET_ERROR.fullmatch(cell))
+    }
+    bad = [i for i, cell in enumerate(cells) if cell in unfit and needed[i]] if unfit else []
+    faults = []
+    if empty := [i for i in bad if not cells[i]]:
+        faults.append(
+            f"Column {name!r} is empty in {name_rows(rows[empty].tolist())}. "
+            "Give every row its label, such as 'None' where nothing was used."
+        )
+    if wrong := [i for i in bad if cells[i]]:
+        faults.append(
+            f"Column {name!r} holds the spreadsheet error {quote(cells[wrong[0]])} in "
+            f"{name_rows(rows[wrong].tolist())}. Put the label there."
+        )
+    return faults
+
+
+def read_results(sheet: Sheet, name: str) -> tuple[pd.Series, np.ndarray, list[str]]:
+    """A target's values, a mask of the rows that claim a result, and messages on its bad cells."""
+    cells = sheet.text(name)
+    measured = np.array([cell.casefold() not in NO_VALUE for cell in cells])
+    numbers = sheet.numbers(cells)
+    if not measured.any():
+        faults = [f"The target {name!r} has no results. Fill it in, or choose another --target."]
+    elif not any(map(is_number, cells)) and not holds_numbers(cells):
+        example = quote(cells[measured.argmax()])
+        faults = [f"The target {name!r} holds text, such as {example}. Choose a column of numbers."]
+    else:
+        remedy = ", or write 'failed' for a run without a result"
+        faults = number_faults(name, cells, numbers, sheet.rows, measured, remedy)
+    return pd.Series(numbers.values, sheet.rows, name=name), measured, faults
+
+
+def refuse(sheet: Sheet, faults: Sequence[str]) -> None:
+    """Raise one error that lists every fault, if there is any."""
+    if faults:
+        raise InputError("\n".join([f"{sheet.path} cannot be used as it is.", *faults]))
+
+
+def read_inputs(
+    sheet: Sheet,
+    numeric: Iterable[str],
+    factors: Mapping[str, Sequence[Hashable]],
+    needed: np.ndarray | None = None,
+) -> pd.DataFrame:
+    """The columns that a model needs, typed as the model has them and indexed by spreadsheet row.
+
+    Parameters
+    ----------
+    sheet
+        The table. Its other columns are not looked at.
+    numeric, factors
+        The names of the numeric inputs, and each factor's known labels, as in a model's schema.
+    needed
+        A mask of the rows to read, by default all.
+    """
+    needed = np.ones(len(sheet), bool) if needed is None else needed
+    purpose = ", which the model needs"
+    columns: dict[str, Any] = {}
+    faults = []
+    for name in numeric:
+        cells = sheet.text(sheet.require(name, purpose))
+        numbers = sheet.numbers(cells)
+        faults += number_faults(name, cells, numbers, sheet.rows, needed, "")
+        columns[name] = numbers.values
+    for name, known in factors.items():
+        cells = sheet.text(sheet.require(name, purpose))
+        faults += label_faults(name, cells, sheet.rows, needed)
+        spelling = _known_spellings(sheet, list(set(cells)), [str(label) for label in known])
+        columns[name] = np.array([spelling[cell] for cell in cells], object)
+    refuse(sheet, faults)
+    return pd.DataFrame(columns, index=sheet.rows)[needed]
+
+
+def _known_spellings(sheet: Sheet, cells: list[str], known: list[str]) -> dict[str, str]:
+    """Each cell as the model spells it: ``TRUE`` for ``True``, ``2,50`` for ``2.5``. Others stay unseen."""
+
+    def meaning(label: str, value: float) -> object:
+        if np.isnan(value) or _PADDED.fullmatch(label):
+            return _TRUTH.get(label.casefold(), label)
+        return value
+
+    by_meaning: dict[object, list[str]] = {}
+    for label in known:
+        value = readings(tidy(label)).get(".", np.nan)
+        by_meaning.setdefault(meaning(tidy(label), value), []).append(label)
+    exact, spelling = set(known), {}
+    for cell, value in zip(cells, sheet.numbers(cells).values, strict=True):
+        alike = by_meaning.get(meaning(cell, value), [])
+        spelling[cell] = alike[0] if cell not in exact and len(alike) == 1 else cell
+    return spelling

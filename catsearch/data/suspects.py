@@ -1,0 +1,97 @@
+"""Signs that a column is not what it seems: an identifier, a code, a copy of the target."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+# Below this many runs, all-different labels and perfect correlations arise by chance.
+_ENOUGH_RUNS = 8
+_ID_NAME = re.compile(
+    r"(run|row|case|sample|sim|simulation|exp|experiment|trial|test|entry|obs|essai|versuch|job)?"
+    r"[ _.\-]*(id|idx|index|no|nr|n°|num|number|numéro|#)?\.?"
+    r"|.*[ _.\-](id|idx)|(?-i:.*[a-z]I[dD])|unnamed: \d+",
+    re.IGNORECASE,
+)
+
+
+def are_names(labels: pd.Series) -> bool:
+    """Whether nearly every run has a label of its own, from which nothing can be learned."""
+    return len(labels) >= _ENOUGH_RUNS and labels.nunique() > 0.9 * len(labels)
+
+
+def are_run_numbers(name: str, values: pd.Series) -> bool:
+    """Whether whole numbers that hardly repeat stand under a name such as ``run`` or ``sample_id``."""
+    return bool(_ID_NAME.fullmatch(name)) and _are_whole(values) and values.nunique() > 0.9 * len(values)
+
+
+def count_rows(values: pd.Series) -> bool:
+    """Whether the numbers go up by one from each row to the next."""
+    return len(values) >= _ENOUGH_RUNS and _are_whole(values) and bool((np.diff(values) == 1).all())
+
+
+def are_codes(values: pd.Series) -> bool:
+    """Whether the numbers are a few small consecutive integers, each repeated."""
+    distinct = np.unique(values)
+    few = 3 <= len(distinct) <= min(40, len(values) / 2)
+    return few and _are_whole(values) and 0 <= distinct[0] <= 2 and bool((np.diff(distinct) == 1).all())
+
+
+def same_but_for_case(labels: Iterable[str]) -> list[list[str]]:
+    """The sets of labels that differ only in case or in inner spaces."""
+    spellings: dict[str, list[str]] = {}
+    for label in dict.fromkeys(labels):
+        spellings.setdefault(" ".join(label.casefold().split()), []).append(label)
+    return [alike for alike in spellings.values() if len(alike) > 1]
+
+
+def varying_together(factors: Iterable[pd.Series]) -> list[list[str]]:
+    """The sets of factors in which each level of one always comes with the same level of the others."""
+    by_pattern: dict[bytes, list[str]] = {}
+    for labels in factors:
+        if labels.nunique() > 1:
+            by_pattern.setdefault(labels.factorize()[0].tobytes(), []).append(str(labels.name))
+    return [names for names in by_pattern.values() if len(names) > 1]
+
+
+def is_total(values: pd.Series) -> bool:
+    """Whether the last number is the sum of those above it."""
+    above, last = values.iloc[:-1], values.iloc[-1]
+    return (
+        above.nunique() >= 5 and abs(last) > above.abs().max() and abs(above.sum() - last) <= 1e-6 * abs(last)
+    )
+
+
+def likeness(column: pd.Series, target: pd.Series) -> Literal["copy", "linear", "close"] | None:
+    """How closely an input follows the target.
+
+    A ``copy`` has the target's values, or its ranks under a kindred name, as ``log_yield`` has.
+    ``linear`` may be the target in other units, or a true cause. ``close`` may be a second result.
+    """
+    known = column.notna() & target.notna()
+    x, y = column[known], target[known]
+    if min(x.nunique(), y.nunique()) < 2:
+        return None
+    if len(x) >= _ENOUGH_RUNS and (x == y).all():
+        return "copy"
+    if x.nunique() < _ENOUGH_RUNS:
+        return None
+    linear = abs(np.corrcoef(x / x.abs().max(), y / y.abs().max())[0, 1])
+    ranked = abs(np.corrcoef(x.rank(), y.rank())[0, 1])
+    rounded = (x - y).abs().max() < 0.01 * (y.max() - y.min())
+    if ranked > 0.995 and _stem(str(target.name)) <= _stem(str(column.name)):
+        return "copy"
+    if linear > 1 - 1e-6 or rounded:
+        return "linear"
+    return "close" if max(linear, ranked) > 0.95 else None
+
+
+def _are_whole(values: pd.Series) -> bool:
+    return bool((values % 1 == 0).all())
+
+
+def _stem(name: str) -> set[str]:
+    """The words of a column's name, without its bracketed unit."""
+    return set(re.findall(r"[^\W_]+", re.sub(r"[(\[].*", "", name.casefold()))) or {name}
