@@ -295,11 +295,22 @@ class Audit:
                 f"Column {name!r} has {known.nunique():,} levels, and the limit is {MAX_LEVELS}. "
                 f"Merge the rare ones, or pass --ignore {argument}."
             )
-        for alike in suspects.same_but_for_case(values.dropna())[:5]:
+        self._check_spelling(name, values, stated)
+        return None
+
+    def _check_spelling(self, name: str, values: pd.Series, stated: bool) -> None:
+        argument, variants = as_argument(name), suspects.near_identical(values.dropna())
+        if not variants:
+            self.notices += [
+                f"In column {name!r}, only row {(values == typo).idxmax()} has {quote(typo)}. "
+                f"Is {quote(meant)} meant?"
+                for typo, meant in suspects.likely_typos(values).items()
+            ]
+        for alike in variants[:5]:
             where = listed(
                 f"{quote(label)} ({name_rows(values.index[values == label].tolist(), 3)})" for label in alike
             )
-            found = f"In column {name!r}, {where} differ only in case or spacing."
+            found = f"In column {name!r}, {where} differ only in case, accents or punctuation."
             if stated:
                 self.notices.append(f"{found} They are kept as different levels.")
             else:
@@ -307,7 +318,6 @@ class Audit:
                     f"{found} Spell them alike, or pass --categorical {argument} "
                     "if they are different levels."
                 )
-        return None
 
     def _check_table(self) -> None:
         inputs = self.inputs

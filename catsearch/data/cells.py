@@ -14,7 +14,7 @@ from catsearch.errors import InputError
 
 # Left free, detection takes a table of digits with one "°" in it for Thai.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SAVE_AGAIN = "Save the table as xlsx or as CSV UTF-8."
 
@@ -98,20 +98,31 @@ def split_workbook(content: bytes, path: Path) -> dict[str, list[list[Any]]]:
 
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {
-            # An error cell must not pass for an empty one, which means a pending run.
-            about.name: book.get_sheet_by_name(about.name).to_python(False, preserve_errors=True)
+        # The OpenDocument reader knows nothing of merged cells, and refuses to be asked.
+        merges = b"opendocument.spreadsheet" not in content[:200]
+        pages = [
+            book.get_sheet_by_name(about.name, load_merged_cells=merges)
             for about in book.sheets_metadata
             if about.visible == calamine.SheetVisibleEnum.Visible
             and about.typ == calamine.SheetTypeEnum.WorkSheet
-        }
+        ]
     except calamine.CalamineError as error:
         raise InputError(f"{path} cannot be opened as a workbook ({error}). {_SAVE_AGAIN}") from None
-    return {
-        name: [[cell.value if isinstance(cell, calamine.CellError) else cell for cell in row] for row in rows]
-        for name, rows in sheets.items()
-        if rows
-    }
+    sheets = {}
+    for page in pages:
+        # An error cell must not pass for an empty one, which means a pending run.
+        rows = [
+            [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]
+            for row in page.to_python(skip_empty_area=False, preserve_errors=True)
+        ]
+        # A cell that is merged downwards holds for each of its rows.
+        for (top, left), (bottom, right) in page.merged_cell_ranges if merges else ():
+            if left == right and rows and left < len(rows[0]):
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left] = rows[top][left]
+        if rows:
+            sheets[page.name] = rows
+    return sheets
 
 
 def as_text(cell: object) -> str:

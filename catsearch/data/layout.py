@@ -49,7 +49,8 @@ class Layout:
                 # The first column may be an index without a name.
                 sum(bool(row[j]) for j in self.used[1:]),
                 len(set(names)) == len(names),
-                position + 1 < len(self.rows) and any(self.rows[position + 1]),
+                # Titles tend to have an empty row below them.
+                sum(map(any, self.rows[position + 1 : position + 4])),
                 -position,
             )
 
@@ -62,6 +63,8 @@ class Layout:
 
     def is_units(self, row: Row) -> bool:
         """Whether the row below the header gives units, and is no run."""
+        if all(_UNIT.fullmatch(cell) for cell in row):
+            return True
         words = self._words(row)
         if not words or any(map(is_number, row)) or self._has_known_label(row):
             return False

@@ -27,6 +27,7 @@ _FORMS = {
     for mark, other in _MARKS
 }
 _TO_PYTHON = {mark: str.maketrans(f"{mark}dD", ".ee", f" '{other}") for mark, other in _MARKS}
+_HUNDREDS = re.compile(r"-?[1-9]\d\d")
 _NOT_PLAIN = {mark: re.compile(rf"[^0-9eE+\-{mark}]") for mark in ".,"}
 
 
@@ -70,7 +71,7 @@ def read_numbers(cells: Sequence[str], dialect: Dialect, marks: set[str], stated
         Whether the user gave the dialect's decimal mark, which then settles every doubt.
     """
     ambiguous = np.zeros(len(cells), bool)
-    if (stated or marks == {dialect.decimal}) and not _NOT_PLAIN[dialect.decimal].search("".join(cells)):
+    if _is_plain(cells, dialect, marks, stated):
         with suppress(ValueError):
             plain = cells if dialect.decimal == "." else [cell.replace(",", ".") for cell in cells]
             values = np.fromiter(map(float, plain), float, len(cells))
@@ -84,6 +85,11 @@ def read_numbers(cells: Sequence[str], dialect: Dialect, marks: set[str], stated
         seen: dialect.decimal if stated else _settle(seen, dialect, in_column, grouping, marks)
         for seen in ".,"
     }
+    if not (stated or in_column or dialect.separator == ",") and any(map(_HUNDREDS.fullmatch, found)):
+        # Beside 601 and 975, the mark in 1.204 may well group thousands, whatever the other columns do.
+        decimal_for = {seen: None if mark == seen else mark for seen, mark in decimal_for.items()}
+    if dialect.worksheet is not None and "." not in grouping:
+        decimal_for["."] = "."
     value_of, doubtful = {}, set()
     for cell, ways in found.items():
         if len(set(ways.values())) < 2:
@@ -97,15 +103,25 @@ def read_numbers(cells: Sequence[str], dialect: Dialect, marks: set[str], stated
     return Numbers(np.array([value_of[cell] for cell in cells], float), ambiguous)
 
 
+def _is_plain(cells: Sequence[str], dialect: Dialect, marks: set[str], stated: bool) -> bool:
+    """Whether `float` can read the column, which is many times quicker than weighing each cell."""
+    whole = "".join(cells)
+    if _NOT_PLAIN[dialect.decimal].search(whole):
+        return False
+    usual = dialect.separator == "," and "," not in marks
+    return stated or usual or dialect.decimal not in whole or bool(proven_marks(cells[:100]))
+
+
 def _settle(
     seen: str, dialect: Dialect, in_column: set[str], grouping: set[str], in_file: set[str]
 ) -> str | None:
     """The decimal mark under which to read cells like 1.234 or 1,234, whose one mark is `seen`."""
     other = "," if seen == "." else "."
-    if dialect.worksheet is not None:
-        return "." if seen == "." else None
     if seen in grouping:
         return None if seen in in_column else other
+    if dialect.worksheet is not None:
+        # A workbook's own numbers come with a point, which says nothing of the numbers typed as text.
+        return seen if seen in in_column else None
     if in_column:
         # A lone 1.234 among 0,5 and 2,75 is as likely a slip of the hand as a thousand.
         return seen if seen in in_column else None

@@ -69,8 +69,11 @@ class Sheet:
         if (found := self.find(name)) is not None:
             return found
         advice = did_you_mean(name, self.names)
-        if len(self.names) == 1:
-            advice = " Separate the columns with commas, semicolons or tabs."
+        if len(self.names) == 1 or any("\t" in known or ";" in known for known in self.names):
+            advice = (
+                " Separate the columns with commas, semicolons or tabs. "
+                "A first line such as sep=; says which."
+            )
         raise InputError(
             f"{self.path} has no column {name!r}{purpose}. "
             f"Its header has {listed(map(quote, self.names), 20)}.{advice}"
@@ -176,7 +179,8 @@ def _choose_worksheet(
         fitting = [
             title
             for title, rows in sheets.items()
-            if any(wanted <= {fold(as_text(cell)) for cell in row} for row in rows[:_HEAD_ROWS])
+            if (wanted or min(len(rows), len(rows[0])) > 1)
+            and any(wanted <= {fold(as_text(cell)) for cell in row} for row in rows[:_HEAD_ROWS])
         ]
         if len(fitting) != 1:
             raise InputError(f"{path} has several sheets: {choices}. Choose one with --sheet.")

@@ -1,11 +1,15 @@
 """Signs that a column is not what it seems: an identifier, a code, a copy of the target."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Literal
 
 import numpy as np
 import pandas as pd
+
+from catsearch.data.limits import MAX_LEVELS
 
 # Below this many runs, all-different labels and perfect correlations arise by chance.
 _ENOUGH_RUNS = 8
@@ -39,12 +43,22 @@ def are_codes(values: pd.Series) -> bool:
     return few and _are_whole(values) and 0 <= distinct[0] <= 2 and bool((np.diff(distinct) == 1).all())
 
 
-def same_but_for_case(labels: Iterable[str]) -> list[list[str]]:
-    """The sets of labels that differ only in case or in inner spaces."""
+def near_identical(labels: Iterable[str]) -> list[list[str]]:
+    """The sets of labels that differ only in case, accents, spacing or a final full stop."""
     spellings: dict[str, list[str]] = {}
     for label in dict.fromkeys(labels):
-        spellings.setdefault(" ".join(label.casefold().split()), []).append(label)
+        plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", label).casefold())
+        spellings.setdefault("".join(plain.split()).removesuffix("."), []).append(label)
     return [alike for alike in spellings.values() if len(alike) > 1]
+
+
+def likely_typos(labels: pd.Series) -> dict[str, str]:
+    """Words that occur once and nearly match a common one. Labels with digits often do so by design."""
+    counts = labels.value_counts()
+    words = [label for label in counts.index[:MAX_LEVELS] if label.isalpha()]
+    common = [word for word in words if counts[word] >= 3]
+    nearest = {word: get_close_matches(word, common, 1, 0.8) for word in words if counts[word] == 1}
+    return {word: found[0] for word, found in nearest.items() if found}
 
 
 def varying_together(factors: Iterable[pd.Series]) -> list[list[str]]:
