@@ -1,0 +1,1 @@
+"""Benchmarks. Each module with a `main` is one command: `python -m benchmarks.NAME`."""

@@ -1,0 +1,153 @@
+"""The training runs as arrays, and their folds."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from catsearch.data import columns
+from catsearch.data.schema import Points, Schema
+from catsearch.errors import InputError
+
+Bounds = tuple[float | None, float | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Inputs and results. Ranges and level counts are the whole table's, also in a subset of rows."""
+
+    points: Points
+    y: np.ndarray
+    n_levels: tuple[int, ...]
+    low: np.ndarray  # of each numeric input
+    high: np.ndarray
+    blocks: np.ndarray  # rows with one number here stay in one fold
+    noise_std: np.ndarray | None = None  # known noise of each run, in the units of y
+    bounds: Bounds = (None, None)  # declared limits of y
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: np.ndarray) -> "Runs":
+        noise_std = None if self.noise_std is None else self.noise_std[rows]
+        return replace(
+            self, points=self.points.take(rows), y=self.y[rows], blocks=self.blocks[rows], noise_std=noise_std
+        )
+
+    @property
+    def varying_inputs(self) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(np.ptp(self.points.x, axis=0) > 0).tolist())
+
+    @property
+    def varying_factors(self) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(np.ptp(self.points.z, axis=0) > 0).tolist())
+
+    def level_counts(self, factor: int) -> np.ndarray:
+        return np.bincount(self.points.z[:, factor], minlength=self.n_levels[factor])
+
+    def level_quantiles(self, factor: int, count: int = 20) -> np.ndarray:
+        """Quantiles of the standardised results at each level. A level with no run gets the whole table's."""
+        standard = np.round((self.y - self.y.mean()) / (self.y.std() or 1.0), 8)
+        samples = [standard[self.points.z[:, factor] == level] for level in range(self.n_levels[factor])]
+        probabilities = (np.arange(count) + 0.5) / count
+        return np.array(
+            [np.quantile(sample if len(sample) else standard, probabilities) for sample in samples]
+        )
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """What no result can pass: the declared bounds, or zero if results stop dead at it."""
+        low, high = self.bounds
+        if low is None:
+            low = 0.0 if self.y.min() == 0 and np.sum(self.y == 0) >= max(3, len(self) / 30) else -np.inf
+        high = np.inf if high is None else high
+        return (low, high) if np.ptp(self.y) > 0 or len(self) == 1 else (self.y[0], self.y[0])
+
+    def folds(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+        """Held-out rows of each fold. Blocks stay whole, and the levels are spread over the folds."""
+        _, first, block_of_row = np.unique(self.blocks, return_index=True, return_inverse=True)
+        coarse_to_fine = np.argsort(self.n_levels, kind="stable")
+        dealt = np.lexsort([rng.random(len(first)), *self.points.z[first][:, coarse_to_fine].T])
+        count = min(count, len(first))
+        fold_of_block = np.empty(len(first), dtype=int)
+        fold_of_block[dealt] = np.arange(len(first)) % count
+        return [np.flatnonzero(fold_of_block[block_of_row] == fold) for fold in range(count)]
+
+    def without(self, rows: np.ndarray) -> "Runs":
+        return self.take(np.delete(np.arange(len(self)), rows))
+
+
+def aligned(values: Any, table: pd.DataFrame, name: str) -> pd.Series:
+    """One value per row, by position, under the table's row labels so that errors can name them."""
+    array = np.asarray(values)
+    if array.ndim == 2 and array.shape[1] > 1:
+        raise InputError(f"{name!r} has {array.shape[1]} columns. Fit one model for each output.")
+    if array.size != len(table):
+        raise InputError(f"The table has {len(table)} rows, but {name!r} has {array.size} values.")
+    return pd.Series(array.ravel(), index=table.index, name=name)
+
+
+def read_runs(
+    schema: Schema,
+    table: pd.DataFrame,
+    y: Any,
+    noise_std: Any = None,
+    groups: Any = None,
+    bounds: Bounds | None = None,
+) -> Runs:
+    """Check and encode a training table."""
+    points = schema.encode(table)
+    results = columns.numbers(aligned(y, table, schema.target))
+    if noise_std is not None:
+        noise_std = np.full(len(table), noise_std) if np.ndim(noise_std) == 0 else noise_std
+        noise_std = columns.numbers(aligned(noise_std, table, "noise_std"))
+        _refuse(noise_std < 0, table, "noise_std", "is negative. Give a standard deviation.")
+    if bounds is None:
+        bounds = (None, None)
+    low, high = (None if limit is None else float(limit) for limit in bounds)
+    if low is not None:
+        _refuse(results < low, table, schema.target, f"is below the bound {low:g}. Correct one of them.")
+    if high is not None:
+        _refuse(results > high, table, schema.target, f"is above the bound {high:g}. Correct one of them.")
+    blocks = pd.factorize(np.unique(np.c_[points.x, points.z], axis=0, return_inverse=True)[1].ravel())[0]
+    if groups is not None:
+        blocks = _joined(blocks, columns.labels(aligned(groups, table, "groups"))[0])
+    extremes = points.x.min(axis=0), points.x.max(axis=0)
+    return Runs(points, results, schema.n_levels, *extremes, blocks, noise_std, (low, high))
+
+
+def _refuse(faulty: np.ndarray, table: pd.DataFrame, name: str, complaint: str) -> None:
+    if faulty.any():
+        raise InputError(f"Column {name!r}, row {table.index[np.argmax(faulty)]} {complaint}")
+
+
+def _joined(replicates: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The user's groups, joined where they share a replicate."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    n = len(groups)
+    links = coo_array((np.ones(n), (groups, n + replicates)), shape=(2 * n, 2 * n))
+    return pd.factorize(connected_components(links, directed=False)[1][groups])[0]
+
+
+def check_unseen(runs: Runs, points: Points, y: np.ndarray, table: pd.DataFrame) -> None:
+    """Refuse a validation table that is too short to score, or that is made of training runs."""
+    if len(y) < 2:
+        raise InputError(f"The validation table has {len(y)} rows; give at least 2.")
+    trained = set(map(tuple, np.c_[runs.points.x, runs.points.z, runs.y].tolist()))
+    copied = np.array([tuple(row) in trained for row in np.c_[points.x, points.z, y].tolist()])
+    if copied.mean() > 0.2:
+        raise InputError(
+            f"{copied.sum()} rows of the validation table, from row {table.index[np.argmax(copied)]} on, are "
+            "also training runs, so its scores would flatter the model. Remove them from one of the tables."
+        )
+
+
+def merge_copies(runs: Runs) -> Runs:
+    """Keep one of each repeated run when all repeats agree exactly: they say nothing new."""
+    inputs = np.c_[runs.points.x, runs.points.z]
+    first = np.unique(inputs, axis=0, return_index=True)[1]
+    exact = runs.noise_std is None and len(np.unique(np.c_[inputs, runs.y], axis=0)) == len(first)
+    return runs.take(np.sort(first)) if exact and len(first) < len(runs) else runs

@@ -1,0 +1,189 @@
+"""The frozen description of a table: columns by name, levels by label."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from catsearch.data import columns, limits
+from catsearch.data.columns import Label, label_key
+from catsearch.errors import InputError, did_you_mean
+
+
+class Points(NamedTuple):
+    """Rows of inputs. A code past a factor's last level stands for an unseen label."""
+
+    x: np.ndarray  # (rows, numeric inputs), in the user's units
+    z: np.ndarray  # (rows, factors), level codes
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.x)
+
+    def take(self, rows: np.ndarray | slice) -> "Points":
+        return Points(self.x[rows], self.z[rows])
+
+    def at_each_level(self, factor: int, n_levels: int) -> "Points":
+        """All rows with the factor at its first level, then all at its second, and so on."""
+        z = np.tile(self.z, (n_levels, 1))
+        z[:, factor] = np.repeat(np.arange(n_levels), self.n_rows)
+        return Points(np.tile(self.x, (n_levels, 1)), z)
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """A data frame with text column names. An array's columns are called x0, x1 and so on."""
+    if not isinstance(X, pd.DataFrame):
+        if hasattr(X, "toarray"):
+            raise InputError("The inputs are a sparse matrix. Convert it with toarray().")
+        if hasattr(X, "columns"):  # another library's data frame
+            return as_frame(pd.DataFrame({name: list(X[name]) for name in X.columns}))
+        array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+        if array.ndim != 2:
+            raise InputError(
+                f"The inputs have {array.ndim} dimensions, and a table has 2. "
+                "Reshape your data: reshape(-1, 1) for one input, reshape(1, -1) for one row."
+            )
+        X = pd.DataFrame(array).rename(columns="x{}".format)
+        if array.dtype.kind == "U":  # NumPy turns the numbers of a mixed table into text
+            parsed = X.apply(pd.to_numeric, errors="coerce").dropna(axis=1)
+            X = X.assign(**parsed)
+        return X
+    X = X.rename(columns=str)
+    if X.columns.has_duplicates:
+        raise InputError(f"Two columns are called {X.columns[X.columns.duplicated()][0]!r}. Rename one.")
+    return X
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What each column meant at fit time.
+
+    `numeric` and `factors` are in the order of the arrays in `Points`. That order follows the
+    columns' contents, so that reordering or renaming columns changes no result.
+    """
+
+    columns: tuple[str, ...]  # in the user's order
+    numeric: tuple[str, ...]
+    factors: dict[str, tuple[Label, ...]]
+    target: str = "y"
+    untried: dict[str, tuple[Label, ...]] = field(default_factory=dict)  # declared, but in no run
+    ordered: dict[str, tuple[Label, ...]] = field(default_factory=dict)  # ordered pandas categories
+
+    @classmethod
+    def infer(cls, X: pd.DataFrame, categorical: Iterable[str | int] | None, target: str = "y") -> Self:
+        limits.check_size(*X.shape)
+        names = list(X.columns)
+        declared = {_declared_name(name, names) for name in _as_list(categorical)}
+        ranks, codes, factors, untried, ordered = {}, {}, {}, {}, {}
+        for name in names:
+            column = X[name]
+            if name not in declared and not columns.holds_labels(column):
+                values = columns.numbers(column, f"Correct the cell, or pass categorical=[{name!r}].")
+                ranks[name] = np.unique(values, return_inverse=True)[1].tolist()
+                continue
+            level_codes, levels = columns.labels(column)
+            _check_levels(name, len(levels), len(column), name in declared)
+            codes[name], factors[name] = level_codes.tolist(), tuple(levels)
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                listed = [columns.as_label(label) for label in column.cat.categories]
+                if missing := tuple(label for label in listed if label not in levels):
+                    untried[name] = missing
+                if column.cat.ordered:
+                    ordered[name] = tuple(label for label in listed if label in levels)
+        numeric = tuple(sorted(ranks, key=ranks.__getitem__))
+        factors = {name: factors[name] for name in sorted(codes, key=codes.__getitem__)}
+        return cls(tuple(names), numeric, factors, target, untried, ordered)
+
+    @property
+    def n_levels(self) -> tuple[int, ...]:
+        return tuple(len(levels) for levels in self.factors.values())
+
+    def factor_index(self, name: str) -> int:
+        return self._position(name, list(self.factors), "factor")
+
+    def numeric_index(self, name: str) -> int:
+        return self._position(name, list(self.numeric), "numeric input")
+
+    @staticmethod
+    def _position(name: str, known: list[str], role: str) -> int:
+        if name not in known:
+            raise InputError(f"{name!r} is not a {role} of this table: {known}.{did_you_mean(name, known)}")
+        return known.index(name)
+
+    def frame(self, X: Any) -> pd.DataFrame:
+        """The table with this schema's columns: a data frame's by name, an array's by position."""
+        table = as_frame(X)
+        if not hasattr(X, "columns"):
+            if table.shape[1] != len(self.columns):
+                raise InputError(
+                    f"X has {table.shape[1]} features, but catsearch is expecting {len(self.columns)} "
+                    f"features as input: {list(self.columns)}."
+                )
+            return table.set_axis(self.columns, axis=1)
+        for name in self.columns:
+            if name not in table:
+                hint = did_you_mean(name, table.columns.difference(self.columns))
+                raise InputError(f"Column {name!r} is missing; the model needs {list(self.columns)}.{hint}")
+        return table
+
+    def encode(self, X: Any) -> Points:
+        table = self.frame(X)
+        x = np.empty((len(table), len(self.numeric)))
+        z = np.empty((len(table), len(self.factors)), dtype=np.intp)
+        for j, name in enumerate(self.numeric):
+            x[:, j] = columns.numbers(table[name])
+        for j, (name, levels) in enumerate(self.factors.items()):
+            known = {label_key(label): code for code, label in enumerate(levels)}
+            codes, found = columns.labels(table[name])
+            recoded = [known.setdefault(label_key(label), len(known)) for label in found]
+            z[:, j] = np.array(recoded, dtype=np.intp)[codes]
+        return Points(x, z)
+
+    def decode(self, points: Points) -> pd.DataFrame:
+        """The table that `encode` would turn into these points. Untried levels follow the seen ones."""
+        table = dict(zip(self.numeric, points.x.T, strict=True))
+        for (name, levels), codes in zip(self.factors.items(), points.z.T, strict=True):
+            table[name] = np.array(levels + self.untried.get(name, ()), dtype=object)[codes]
+        return pd.DataFrame(table)[list(self.columns)]
+
+    def with_declared_levels(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table with its factors as categories that keep these labels, orders and untried levels."""
+        table = table.copy()
+        for name, levels in self.factors.items():
+            codes, found = columns.labels(table[name])
+            declared = (*self.ordered.get(name, levels), *self.untried.get(name, ()))
+            known = {label_key(label): label for label in declared}
+            cells = np.array([known.setdefault(label_key(label), label) for label in found], dtype=object)[
+                codes
+            ]
+            # A level that was untried has no place in the order that was kept.
+            ordered = name in self.ordered and len(found) == len(levels)
+            table[name] = pd.Categorical(cells, pd.Index(list(known.values()), dtype=object), ordered)
+        return table
+
+
+def _as_list(names: Iterable[str | int] | None) -> list[str | int]:
+    return [] if names is None else [names] if isinstance(names, str | int) else list(names)
+
+
+def _declared_name(name: str | int, names: list[str]) -> str:
+    if str(name) in names:
+        return str(name)
+    if not isinstance(name, str) and -len(names) <= name < len(names):
+        return names[name]
+    raise InputError(f"The categorical column {name!r} is not in the table.{did_you_mean(name, names)}")
+
+
+def _check_levels(name: str, n_levels: int, n_rows: int, declared: bool) -> None:
+    if n_levels == n_rows >= 20 and not declared:
+        raise InputError(
+            f"Column {name!r} has a different label in every row, like an identifier. "
+            "Leave it out, or convert it to numbers if it is a quantity."
+        )
+    if n_levels > limits.MAX_LEVELS:
+        raise InputError(
+            f"Column {name!r} has {n_levels:,} levels, and the limit is {limits.MAX_LEVELS}. "
+            "Merge the rare levels, or leave the column out."
+        )

@@ -1,0 +1,104 @@
+"""Fit one structure from several starts, and score the result in closed form."""
+
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from catsearch.estimation.optimiser import Point, minimise
+from catsearch.estimation.penalised import Penalised
+from catsearch.gp import criteria
+from catsearch.gp.crossvalidation import leave_one_out
+from catsearch.gp.likelihood import Likelihood
+from catsearch.kernels import Structure
+from catsearch.kernels.outputs import Transform
+
+
+class Effort(NamedTuple):
+    iterations: int = 60
+    tolerance: float = 0.02  # on the log-likelihood
+    heat: int = 5  # iterations that each of several starts gets before the best goes on alone
+    hopeless: float = -np.inf  # stop once the evidence seems unable to reach this
+    deadline: float = np.inf  # on time.time()
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A fitted structure, light enough to keep hundreds of. Its scores are for choosing only."""
+
+    structure: Structure
+    theta: np.ndarray
+    log_evidence: float
+    nll: float  # unrestricted, of y over its standard deviation
+    n_parameters: int
+    loo_errors: np.ndarray  # y less its leave-one-out median, over the standard deviation of y
+    loo_scores: np.ndarray  # standardised leave-one-out residuals
+    loo_log_density: np.ndarray  # of each result, in the same units as `loo_errors`
+    misfit: float  # the mean square of those residuals before standardising, over the core's variance
+    steps: int
+    seconds: float
+    cut_short: bool  # by the deadline
+
+    @property
+    def loo_q2(self) -> float:
+        return float(1 - np.mean(self.loo_errors**2))
+
+    @property
+    def loo_iae(self) -> float:
+        return criteria.iae(criteria.central_levels(self.loo_scores))
+
+    @property
+    def bic(self) -> float:
+        return criteria.bic(self.nll, self.n_parameters, len(self.loo_errors))
+
+
+def fit(objective: Penalised, starts: list[np.ndarray], effort: Effort) -> Fit:
+    """Raises FloatingPointError if no start gives a covariance matrix that can be factorised."""
+    began, steps = time.perf_counter(), 0
+
+    def give_up(iteration: int, point: Point, pace: float) -> bool:
+        if time.time() > effort.deadline:
+            return True
+        reach = pace * min(effort.iterations - iteration, 12)
+        return iteration % 3 == 2 and objective.log_evidence(point) + reach < effort.hopeless
+
+    if len(starts) > 1:
+        reached = []
+        for start in starts:
+            point, spent = minimise(objective, start, effort.heat, effort.tolerance, give_up)
+            steps += spent
+            reached.append((np.inf, start) if point is None else (point.value, point.theta))
+            if time.time() > effort.deadline:
+                break
+        starts = [min(reached, key=lambda pair: pair[0])[1]]
+    point, spent = minimise(objective, starts[0], effort.iterations, effort.tolerance, give_up)
+    if point is None:
+        raise FloatingPointError("the covariance matrix cannot be factorised at any start")
+    return _scored(objective, point, steps + spent, began, time.time() > effort.deadline)
+
+
+def _scored(objective: Penalised, point: Point, steps: int, began: float, cut_short: bool) -> Fit:
+    likelihood: Likelihood = objective.likelihood
+    layout, state, y = likelihood.layout, point.state, likelihood.runs.y
+    residual, variance = leave_one_out(likelihood, state)
+    transform = Transform(likelihood.output, point.theta[layout.output])
+    median, slope = transform.inverse(state.t - residual), transform.forward(y)[1] * (y.std() or 1.0)
+    errors = np.round((y - median) / (y.std() or 1.0), 9)
+    evidence = objective.log_evidence(point)
+    if not (np.isfinite(evidence) and np.isfinite(errors).all()):
+        raise FloatingPointError("the fitted model gives scores that are not finite")
+    return Fit(
+        structure=likelihood.structure,
+        theta=point.theta,
+        log_evidence=evidence,
+        nll=likelihood.plain_nll(state),
+        n_parameters=layout.n_free + len(likelihood.basis) + (not likelihood.known_noise),
+        loo_errors=errors,
+        loo_scores=residual / np.sqrt(variance),
+        loo_log_density=np.log(slope) - (np.log(2 * np.pi * variance) + residual**2 / variance) / 2,
+        misfit=float(np.mean(residual**2) / state.variance),
+        steps=steps,
+        seconds=time.perf_counter() - began,
+        cut_short=cut_short,
+    )

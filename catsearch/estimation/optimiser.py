@@ -1,0 +1,128 @@
+"""Bounded L-BFGS, seeded at each step with the information matrix.
+
+Plain L-BFGS needs hundreds of steps in the narrow valleys that exact data give. The seed takes care
+of the scales, and the remembered steps correct it where it differs from the Hessian.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from catsearch.gp.compiled import add_multiple, cholesky, compiled, dot, solve
+
+MEMORY = 3
+LONGEST_STEP = 2.5
+DAMP = 0.3
+
+
+class Objective(Protocol):
+    lower: np.ndarray
+    upper: np.ndarray
+
+    def value(self, theta: np.ndarray) -> tuple[float, Any]:
+        """The value, infinite where there is none, and whatever `slopes` needs."""
+
+    def slopes(self, state: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient, and a positive semidefinite stand-in for the Hessian."""
+
+
+class Point(NamedTuple):
+    theta: np.ndarray
+    value: float
+    state: Any
+    gradient: np.ndarray
+    curvature: np.ndarray
+
+
+@compiled
+def _direction(
+    theta: np.ndarray, gradient: np.ndarray, curvature: np.ndarray, lower: np.ndarray, upper: np.ndarray,
+    steps: np.ndarray, changes: np.ndarray, damping: float, damp: float, longest_step: float,
+) -> np.ndarray:  # fmt: skip
+    """The two-loop recursion on the parameters that no bound holds. Remembered steps come newest first."""
+    size = len(theta)
+    free, seed, direction = np.ones(size), curvature.copy(), np.empty((1, size))
+    for p in range(size):
+        if (theta[p] <= lower[p] and gradient[p] >= 0) or (theta[p] >= upper[p] and gradient[p] <= 0):
+            free[p] = 0.0
+            for other in range(size):
+                seed[p, other] = seed[other, p] = 0.0
+        # Where a log parameter fades out, the information vanishes faster than the true curvature.
+        seed[p, p] = seed[p, p] * (1 + 1e-12) + damping + damp * min(abs(gradient[p]), 5.0) + 1 - free[p]
+        direction[0, p] = -gradient[p] * free[p]
+    step = direction[0]
+    if not cholesky(seed):
+        return step * 0.0
+    weights = np.zeros(len(steps))
+    for k in range(len(steps)):
+        weights[k] = dot(steps[k], step) / dot(steps[k], changes[k])
+        add_multiple(step, -weights[k], changes[k])
+    for p in range(size):
+        step[p] *= free[p]
+    solve(seed, direction, False)
+    solve(seed, direction, True)
+    for k in range(len(steps) - 1, -1, -1):
+        add_multiple(step, weights[k] - dot(changes[k], step) / dot(steps[k], changes[k]), steps[k])
+    longest = longest_step
+    for p in range(size):
+        step[p] *= free[p]
+        longest = max(longest, abs(step[p]))
+    for p in range(size):
+        step[p] = min(max(theta[p] + step[p] * longest_step / longest, lower[p]), upper[p]) - theta[p]
+    return step
+
+
+def minimise(
+    objective: Objective,
+    start: np.ndarray,
+    iterations: int,
+    tolerance: float,
+    give_up: Callable[[int, Point, float], bool] = lambda iteration, point, pace: False,
+) -> tuple[Point | None, int]:
+    """The best point found, or None if the start has no value, and the number of gradients spent.
+
+    It stops when two steps running gain less than `tolerance`, or when `give_up` says so on seeing
+    the iteration, the point and the recent gain per step.
+    """
+    theta = np.clip(start, objective.lower, objective.upper)
+    value, state = objective.value(theta)
+    if not np.isfinite(value):
+        return None, 1
+    point = Point(theta, value, state, *objective.slopes(state))
+    steps, changes = np.empty((MEMORY, len(theta))), np.empty((MEMORY, len(theta)))
+    remembered, damping, last_gain, pace, spent = 0, 1e-2, np.inf, 0.0, 1
+    for iteration in range(iterations if len(theta) else 0):
+        step = _direction(
+            point.theta, point.gradient, point.curvature, objective.lower, objective.upper,
+            steps[:remembered], changes[:remembered], damping, DAMP, LONGEST_STEP,
+        )  # fmt: skip
+        promise = -float(point.gradient @ step)
+        if 0 <= promise < tolerance and not remembered:
+            break
+        length, value = 1.0, np.inf
+        for _ in range(4 if promise > 0 else 0):
+            value, state = objective.value(point.theta + length * step)
+            if value < point.value:
+                break
+            excess = value - point.value + length * promise
+            length *= max(0.1, min(0.5, length * promise / (2 * excess)))
+        if not value < point.value:
+            if not remembered and (damping > 1e3 or 0 <= promise < 10 * tolerance):
+                break
+            remembered, damping = 0, damping if remembered else 30 * damping + 1
+            continue
+        damping = max(damping / 4, 1e-6) if length == 1 else 2 * damping + 0.1
+        gain = point.value - value
+        reached = Point(point.theta + length * step, value, state, *objective.slopes(state))
+        change = reached.gradient - point.gradient
+        if MEMORY and 0.1 * promise < step @ change:
+            steps[1:], changes[1:] = steps[:-1], changes[:-1]
+            steps[0], changes[0], remembered = length * step, change, min(remembered + 1, MEMORY)
+        else:
+            remembered = 0
+        point, spent, pace = reached, spent + 1, gain if spent == 1 else 0.6 * pace + 0.4 * gain
+        if max(gain, last_gain) < tolerance or give_up(iteration, point, pace):
+            break
+        last_gain = gain
+    return point, spent

@@ -1,0 +1,68 @@
+"""Where the optimiser sets out from."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from catsearch.estimation.fit import Fit
+from catsearch.gp.layout import CORE, Layout
+from catsearch.kernels import Resemblance
+
+NOISE_SHARE = 0.03
+
+
+def cold_starts(layout: Layout, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """The prior's centre, then short lengths with little noise, then draws from the prior.
+
+    The second start is for wiggly functions, which the first would explain away as noise.
+    """
+    centre, scale, *_ = layout.prior
+    starts = [
+        centre + scale * rng.standard_normal(layout.size) * (0.05 if k < 2 else 0.8)
+        for k in range(max(count, 2))
+    ]
+    starts[1][layout.lengths] = centre[layout.lengths] - 1.7
+    for slot in layout.slots:
+        apart = 1 - np.eye(slot.kernel.n_levels)
+        jiggle = 1 + 0.1 * rng.random(len(apart))
+        for start, distance in zip(starts, (0.5, 1.2), strict=False):
+            shared = np.exp(-(distance**2))
+            seen = Resemblance(1 - (1 - shared) * apart, distance * apart * jiggle * jiggle[:, None])
+            start[slot.parameters] = slot.kernel.start(seen)
+    if layout.noise is not None:
+        starts[1][layout.noise] = centre[layout.noise] - 3
+    return starts[:count]
+
+
+def inherited_starts(
+    layout: Layout, parent: Fit, parent_layout: Layout, views: Callable[[int], list[Resemblance]]
+) -> list[np.ndarray]:
+    """The parent's parameters where they apply. A new level kernel starts from each view of its factor."""
+    theta = layout.prior.centre.copy()
+    for key, span in layout.blocks.items():
+        in_core = key._replace(term=CORE)
+        sources = [key, in_core, in_core._replace(column=None)] if key.kind == "length" else [key]
+        source = next((parent_layout.blocks[name] for name in sources if name in parent_layout.blocks), None)
+        changed = key.kind == "output" and parent.structure.output != layout.structure.output
+        if source is not None and key.kind != "levels" and not changed:
+            theta[span] = parent.theta[source]
+    renewed = []
+    earlier = {slot.key: slot for slot in parent_layout.slots}
+    for slot in layout.slots:
+        before = earlier.get(slot.key) or earlier.get(slot.key._replace(term=CORE))
+        copied = (
+            None if before is None else slot.kernel.start_from(before.kernel, parent.theta[before.parameters])
+        )
+        if copied is not None:
+            theta[slot.parameters] = copied
+        elif slot.kernel.size:
+            renewed.append(slot)
+    # A nugget tuned to the parent's exact fit would make any change look catastrophic.
+    if layout.noise is not None and not layout.known_noise:
+        theta[layout.noise] = max(theta[layout.noise], np.log(NOISE_SHARE * parent.misfit + 1e-16))
+    starts = [theta.copy() for _ in range(max((len(views(slot.factor)) for slot in renewed), default=1))]
+    for slot in renewed:
+        for k, start in enumerate(starts):
+            seen = views(slot.factor)
+            start[slot.parameters] = slot.kernel.start(seen[min(k, len(seen) - 1)])
+    return starts

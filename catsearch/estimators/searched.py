@@ -1,0 +1,195 @@
+"""The estimator that searches."""
+
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from catsearch.data import columns
+from catsearch.data.runs import Bounds, aligned, check_unseen
+from catsearch.errors import InputError
+from catsearch.estimators.base import Regressor, read_table, seed_from
+from catsearch.estimators.stated import GPRegressor
+from catsearch.gp.compiled import one_thread
+from catsearch.model.fitted import Model
+from catsearch.model.front import on_front
+from catsearch.search.candidates import Recipe
+from catsearch.search.study import Progress, Study
+from catsearch.search.validation import held_out_table, scores_of
+from catsearch.space.definition import SearchSpace
+from catsearch.space.moves import Move
+from catsearch.space.scope import Scope
+
+
+class CatSearchRegressor(Regressor):
+    """Search Gaussian-process structures, and predict with their calibrated average.
+
+    Parameters
+    ----------
+    preset : "fast", "balanced" or "thorough"
+        Budgets counted in work, so that a run repeats. "fast" skips the outer validation.
+    space : SearchSpace or path of a TOML file, optional
+        Narrows the search, and states hypotheses.
+    categorical : list of column names or positions, optional
+        Further columns to read as factors. Text, category and bool columns already are.
+    time_limit : float, optional
+        Seconds; a cap on top of the preset. A search that it cuts short does not repeat exactly.
+    n_jobs : int, optional
+        Workers, as in joblib. It never changes the result.
+    random_state : int
+    bounds : (low, high), optional
+        Limits that the output cannot pass, such as (0, 100) for a yield. Either may be None.
+    """
+
+    def __init__(
+        self,
+        preset: str = "balanced",
+        space: SearchSpace | str | PathLike[str] | None = None,
+        categorical: Iterable[str | int] | None = None,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        bounds: Bounds | None = None,
+    ) -> None:
+        self.preset = preset
+        self.space = space
+        self.categorical = categorical
+        self.time_limit = time_limit
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.bounds = bounds
+
+    @classmethod
+    def from_model(cls, model: Model) -> Self:
+        record, bounds = model.provenance, model.runs.bounds
+        estimator = cls(record["preset"], SearchSpace(**record["space"]), list(model.schema.factors) or None)
+        estimator.set_params(time_limit=record["time_limit"], random_state=record["seed"])
+        return estimator.set_params(bounds=None if bounds == (None, None) else bounds)._hold(model)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        noise_std: Any = None,
+        groups: Any = None,
+        validation: tuple[Any, Any] | None = None,
+        progress: Progress | None = None,
+        checkpoint: str | PathLike[str] | None = None,
+    ) -> Self:
+        """Search, validate and average.
+
+        Parameters
+        ----------
+        noise_std : float or array, optional
+            The known standard deviation of each run's noise, in the units of y.
+        groups : array, optional
+            Rows with one value here stay in one fold, as replicates always do.
+        validation : (X, y), optional
+            Further runs that only score the finished model. `validation_` then comes from them.
+        progress : callable, optional
+            Called with the name of the stage and the share of the work that is done.
+        checkpoint : path, optional
+            A folder that keeps finished work, so that the same call made again resumes.
+
+        On Ctrl-C the estimator keeps the best model so far, and the interrupt goes on its way.
+        """
+        return self._fit(X, y, self.categorical, noise_std, groups, validation, progress, checkpoint, [])
+
+    def add_runs(self, X: Any, y: Any, noise_std: Any = None, groups: Any = None) -> Self:
+        """Fit the earlier runs and these together, starting from the structures that led so far.
+
+        The outer folds start from nothing, since those structures have seen their rows.
+        """
+        model = self._fitted
+        schema, runs, new = model.schema, model.runs, model.schema.frame(X)
+        schema.encode(new)
+        results = np.r_[runs.y, columns.numbers(aligned(y, new, schema.target))]
+        if (noise_std is None) != (runs.noise_std is None):
+            raise InputError("Give noise_std for the new runs if, and only if, the earlier runs had it.")
+        if runs.noise_std is not None:
+            noise_std = np.r_[runs.noise_std, np.broadcast_to(noise_std, len(new))]
+        blocks = np.arange(len(new)) if groups is None else columns.labels(aligned(groups, new, "groups"))[0]
+        table = schema.with_declared_levels(
+            pd.concat([schema.decode(runs.points), new[list(schema.columns)]])
+        )
+        known = [tuple(Move(*move) for move in recipe) for recipe in model.provenance["recipes"]]
+        joined = pd.Series(results, name=schema.target), list(schema.factors), noise_std
+        return self._fit(table, *joined, np.r_[runs.blocks, -1 - blocks], None, None, None, known)
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        categorical: Any,
+        noise_std: Any,
+        groups: Any,
+        validation: tuple[Any, Any] | None,
+        progress: Progress | None,
+        checkpoint: str | PathLike[str] | None,
+        known: list[Recipe],
+    ) -> Self:
+        if self.time_limit is not None and not self.time_limit > 0:
+            raise InputError(
+                f"time_limit is {self.time_limit!r}; give a positive number of seconds, or None."
+            )
+        schema, runs, notes = read_table(X, y, categorical, noise_std, groups, self.bounds)
+        scope = Scope(SearchSpace.read(self.space), schema, runs)
+        scope.check()
+        if validation is not None:
+            table = schema.frame(validation[0])
+            points, results = (
+                schema.encode(table),
+                columns.numbers(aligned(validation[1], table, schema.target)),
+            )
+            check_unseen(runs, points, results, table)
+        study = Study(
+            scope,
+            self.preset,
+            seed_from(self.random_state),
+            self.time_limit,
+            self.n_jobs,
+            None if checkpoint is None else Path(checkpoint),
+            progress or (lambda stage, share: None),
+            known,
+        )
+        try:
+            study.run()
+        finally:
+            if study.search.ranked():
+                self._hold(study.model(), hasattr(X, "columns"))
+                self.model_.notes[:0] = notes
+        if validation is not None:
+            with one_thread():
+                held_out = held_out_table(self.model_.ensemble.law(points), results)
+                held_out = held_out.assign(**study.rivals(points))
+            self.model_.tables["held_out"], self.model_.validation = (
+                held_out,
+                scores_of(held_out, "validation table"),
+            )
+        return self
+
+    @property
+    def weights_(self) -> pd.Series:
+        """Over the candidates of `leaderboard_`, summing to 1."""
+        return self.leaderboard_["weight"]
+
+    @property
+    def pareto_front_(self) -> pd.DataFrame:
+        """The rows of `leaderboard_` that no other beats on every criterion."""
+        return self.leaderboard_[self.leaderboard_["pareto"]]
+
+    @property
+    def hypotheses_(self) -> pd.DataFrame | None:
+        """The verdict on each stated hypothesis, with the gaps in log evidence behind it."""
+        return self._fitted.tables.get("hypotheses")
+
+    def front(self, criteria: Sequence[str]) -> pd.DataFrame:
+        """The Pareto front on other columns of `leaderboard_`."""
+        return self.leaderboard_[on_front(self.leaderboard_, criteria)]
+
+    def candidate(self, row: int) -> GPRegressor:
+        """One row of `leaderboard_` as a fitted model of its own, neither calibrated nor validated."""
+        return GPRegressor.from_model(self._fitted.alone(row))

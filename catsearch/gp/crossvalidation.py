@@ -1,0 +1,29 @@
+"""Closed-form cross-validation. The trend is estimated again in each fold; the hyperparameters are not.
+
+So these residuals are optimistic. They serve for choosing, never as expected performance.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from catsearch.gp.likelihood import Likelihood, State
+
+
+def leave_one_out(likelihood: Likelihood, state: State) -> tuple[np.ndarray, np.ndarray]:
+    """Observed minus predicted t, and its variance, noise included (Dubrule 1983)."""
+    Q, alpha = likelihood.precision(state)
+    diagonal = np.maximum(Q.diagonal(), 1e-300)
+    return alpha / diagonal, state.variance / diagonal
+
+
+def leave_folds_out(
+    likelihood: Likelihood, state: State, folds: Iterable[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same for each fold of rows left out together (Ginsbourger and Schärer 2021)."""
+    Q, alpha = likelihood.precision(state)
+    residual, variance = np.full(len(Q), np.nan), np.full(len(Q), np.nan)
+    for rows in folds:
+        covariance = np.linalg.inv(Q[np.ix_(rows, rows)])
+        residual[rows], variance[rows] = covariance @ alpha[rows], state.variance * covariance.diagonal()
+    return residual, variance

@@ -1,0 +1,136 @@
+"""A structure laid out on some runs: its parameter vector, and the arrays that `pairs` works on."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from catsearch.data.runs import Runs
+from catsearch.data.schema import Points
+from catsearch.gp import pairs
+from catsearch.kernels import LevelKernel, Structure
+from catsearch.kernels.inputs import unit_coordinates, warp, warp_prior
+from catsearch.kernels.outputs import OUTPUTS
+from catsearch.kernels.prior import Prior, joined, prior
+from catsearch.kernels.structure import NUMERIC_KERNELS
+
+CORE = "core"
+
+
+class Key(NamedTuple):
+    """Names a block of parameters in a way that related structures share."""
+
+    kind: str  # "length", "variance", "levels", "warp", "output" or "noise"
+    term: Hashable = None  # CORE, or the inputs and factors of another term
+    column: int | None = None  # None for pooled inputs
+
+
+class Slot(NamedTuple):
+    """One factor of one term."""
+
+    term: int
+    factor: int
+    kernel: LevelKernel
+    parameters: slice
+    key: Key
+
+
+class Sites(NamedTuple):
+    """Rows in the form that `pairs` reads."""
+
+    axes: np.ndarray
+    lines: np.ndarray
+    spread: np.ndarray
+
+
+class Layout:
+    """Where each hyperparameter of a structure lies in theta, and its prior.
+
+    Length-scales, variances and the nugget are logs. Length-scales are relative to the training
+    range; variances and the nugget are relative to the core term's variance.
+    """
+
+    def __init__(self, structure: Structure, known_noise: bool) -> None:
+        self.structure, self.known_noise = structure, known_noise
+        self.blocks: dict[Key, slice] = {}
+        self.slots: list[Slot] = []
+        self.size = 0
+        self._priors: list[Prior] = []
+        terms, variances, lengths, scales = [], [], [], []
+        columns: list[int] = []
+        names: list[Hashable] = []
+        for t, term in enumerate(structure.terms):
+            name: Hashable = (term.inputs, term.factors) if t else CORE
+            names.append(name := (name, t) if name in names else name)
+            variances.append(self._add(Key("variance", name), prior(1, -1, 2, -25, 14)).start if t else -1)
+            kind, first_axis, first_slot = NUMERIC_KERNELS.index(term.kernel), len(columns), len(self.slots)
+            # Lengths grow with the dimension, or all rows would start out unrelated.
+            length_prior = prior(1, 0.5 * np.log(len(term.inputs) or 1) - 0.5, 1.0, -5, 9)
+            for j in term.inputs:
+                key = Key("length", name, None if j in term.pooled else j)
+                lengths.append(self._add(key, length_prior).start)
+                columns.append(j)
+                scales.append(pairs.AXIS_SCALE[kind])
+            for f, kernel in term.levels:
+                key = Key("levels", name, f)
+                self.slots.append(Slot(t, f, kernel, self._add(key, kernel.prior), key))
+            terms.append((kind, first_axis, len(columns), first_slot, len(self.slots)))
+        first_warp = self.size
+        warps = {j: self._add(Key("warp", None, j), warp_prior(1)).start for j in structure.warped}
+        self.warps = slice(first_warp, self.size)
+        self.output = self._add(Key("output"), OUTPUTS[structure.output].prior)
+        # With known noise, this parameter is instead the log of one over the core's variance.
+        noise_prior = prior(1, 0, 3, -25, 25) if known_noise else prior(1, -3.5, 2.0, -36, 8)
+        self.noise = self._add(Key("noise"), noise_prior).start if known_noise or structure.nugget else None
+        self.prior = joined(self._priors)
+        self.n_free = self.size - sum(slot.kernel.size - slot.kernel.n_free for slot in self.slots)
+
+        self.terms = np.array(terms)
+        self.columns, self.lengths = np.array(columns, dtype=int), np.array(lengths, dtype=int)
+        self.axis_scales = np.array(scales)
+        self.variance_parameters = np.array(variances[1:], dtype=int)
+        targets = [(p, -1) for p in variances] + [
+            (p, warps.get(j, -1)) for p, j in zip(lengths, columns, strict=True)
+        ]
+        self.targets = np.array(targets)
+
+    def _add(self, key: Key, block: Prior) -> slice:
+        if key not in self.blocks:
+            self.blocks[key] = slice(self.size, self.size + len(block.centre))
+            self.size += len(block.centre)
+            self._priors.append(block)
+        return self.blocks[key]
+
+    def variances(self, theta: np.ndarray) -> np.ndarray:
+        variances = np.ones(len(self.terms))
+        if len(variances) > 1:
+            variances[1:] = np.exp(theta[self.variance_parameters])
+        return variances
+
+    def level_matrices(self, theta: np.ndarray) -> list[np.ndarray]:
+        return [slot.kernel.matrix(theta[slot.parameters]) for slot in self.slots]
+
+    def unit(self, runs: Runs, points: Points) -> np.ndarray:
+        return unit_coordinates(points.x, runs.low, runs.high, self.structure.logged)
+
+    def axes(self, theta: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scaled coordinates, and their derivatives by their inputs' warp parameters."""
+        scale = (self.axis_scales * np.exp(-theta[self.lengths]))[:, None]
+        if not (warped := list(self.structure.warped)):
+            axes = unit[self.columns] * scale
+            return axes, axes
+        unit, motion = unit.copy(), np.zeros_like(unit)
+        unit[warped], motion[warped] = warp(unit[warped], theta[self.warps])
+        return unit[self.columns] * scale, motion[self.columns] * scale
+
+    def lines(self, z: np.ndarray, sizes: list[int]) -> np.ndarray:
+        """For level matrices of these sizes, stacked: the line of each row's level."""
+        starts = np.cumsum([0, *sizes])[:-1, None]
+        return np.ascontiguousarray(z.T[[slot.factor for slot in self.slots]] + starts)
+
+    def spread(self, z: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
+        spread, start = np.empty((sum(map(len, matrices)), len(z))), 0
+        for slot, T in zip(self.slots, matrices, strict=True):
+            T.take(z[:, slot.factor], axis=1, out=spread[start : start + len(T)], mode="clip")
+            start += len(T)
+        return spread

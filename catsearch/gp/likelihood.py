@@ -1,0 +1,214 @@
+"""The likelihood of one structure on some runs, with its gradient and its average information.
+
+n runs, q trend functions F, transformed results t. K = L Lᵀ is the covariance over the core's
+variance σ², nugget included.
+
+    Q = K⁻¹ - K⁻¹F (FᵀK⁻¹F)⁻¹ FᵀK⁻¹,   alpha = Q t,   σ² = tᵀQ t / m
+
+m is n - q for the restricted likelihood and n for the plain one. For a derivative D of K, the
+negative log-likelihood changes by (tr(Q D) - alphaᵀ D alpha / σ²) / 2, with K⁻¹ for Q if plain.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from catsearch.data.runs import Runs
+from catsearch.gp import pairs
+from catsearch.gp.compiled import add_multiple, cholesky, compiled, dot, gram, invert, mirror, solve
+from catsearch.gp.layout import Layout, Sites
+from catsearch.gp.trend import Trend
+from catsearch.kernels import Structure
+from catsearch.kernels.outputs import OUTPUTS, without_round_off
+
+JITTER_PER_ROW = 1e-15  # relative to the diagonal; a few times the round-off of a factorisation
+_SMALLEST_VARIANCE = 1e-40
+
+
+@dataclass(slots=True)
+class State:
+    """The factorisation at one theta."""
+
+    theta: np.ndarray
+    nll: float  # of y over its standard deviation, so comparable between output transforms
+    variance: float  # σ²
+    noise: np.ndarray  # the diagonal added to K
+    t: np.ndarray
+    factor: np.ndarray
+    whitened: np.ndarray  # (q + 1, n): an orthonormal basis of L⁻¹F, then the residual of L⁻¹t
+    triangle: np.ndarray  # (q + 1, q + 1): the Gram-Schmidt coefficients of those rows
+    matrices: list[np.ndarray]
+    variances: np.ndarray
+    sites: Sites
+    motion: np.ndarray
+
+
+@compiled
+def _factorise(
+    K: np.ndarray, noise: np.ndarray, jitter: float, basis: np.ndarray, t: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float, float]:
+    """Whitened rows, their coefficients, log|K| / 2 (NaN on failure) and log|FᵀK⁻¹F| / 2."""
+    q, n = basis.shape
+    rows, triangle = np.empty((q + 1, n)), np.zeros((q + 1, q + 1))
+    for j in range(n):
+        K[j, j] = K[j, j] * (1 + jitter) + noise[j]
+        rows[q, j] = t[j]
+        for k in range(q):
+            rows[k, j] = basis[k, j]
+    if not cholesky(K):
+        return rows, triangle, np.nan, np.nan
+    solve(K, rows, False)
+    half_log_determinant = half_trend_determinant = 0.0
+    for j in range(n):
+        half_log_determinant += np.log(K[j, j])
+    for k in range(q + 1):
+        for earlier in range(k):
+            triangle[earlier, k] = dot(rows[earlier], rows[k])
+            add_multiple(rows[k], -triangle[earlier, k], rows[earlier])
+        triangle[k, k] = np.sqrt(dot(rows[k], rows[k]))
+        if k < q:
+            half_trend_determinant += np.log(triangle[k, k])
+            for j in range(n):
+                rows[k, j] /= triangle[k, k]
+    return rows, triangle, half_log_determinant, half_trend_determinant
+
+
+@compiled
+def _precision(factor: np.ndarray, whitened: np.ndarray, restricted: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Q (or K⁻¹) and alpha."""
+    back, Q = whitened.copy(), factor.copy()
+    solve(factor, back, True)
+    invert(Q)
+    n = np.uint64(len(Q))
+    for k in range(len(back) - 1 if restricted else 0):
+        for i in range(n):
+            weight = back[k, i]
+            for j in range(i, n):
+                Q[i, j] -= weight * back[k, j]
+    mirror(Q)
+    return Q, back[-1]
+
+
+@compiled
+def _information(factor: np.ndarray, whitened: np.ndarray, pushes: np.ndarray, profiled: bool) -> np.ndarray:
+    """pushes Q pushesᵀ, less the direction that only rescales σ² if that is profiled out."""
+    solve(factor, pushes, False)
+    for k in range(len(whitened) if profiled else len(whitened) - 1):
+        length = dot(whitened[k], whitened[k]) + _SMALLEST_VARIANCE
+        for p in range(len(pushes)):
+            add_multiple(pushes[p], -dot(pushes[p], whitened[k]) / length, whitened[k])
+    return gram(pushes)
+
+
+class Likelihood:
+    """Evaluates one structure on one set of runs. The trend and σ² are profiled out."""
+
+    def __init__(self, structure: Structure, runs: Runs, restricted: bool = True) -> None:
+        self.structure, self.runs, self.restricted = structure, runs, restricted
+        self.known_noise = runs.noise_std is not None
+        self.layout = Layout(structure, self.known_noise)
+        self.output = OUTPUTS[structure.output](runs.y)
+        self.unit = self.layout.unit(runs, runs.points)
+        self.trend = Trend(structure, self.unit)
+        self.basis = self.trend.basis(self.unit)
+        self.freedom = max(len(runs) - restricted * len(self.basis), 1)
+        self.jitter = JITTER_PER_ROW * max(len(runs), 30)
+        self._lines = self.layout.lines(runs.points.z, [slot.kernel.n_levels for slot in self.layout.slots])
+        self._codes = np.ascontiguousarray(runs.points.z.T)
+        self._noise_shape = np.ones(len(runs))
+        if runs.noise_std is not None:
+            # To first order. Transforms with parameters are not offered with known noise.
+            slope = self.output.forward(runs.y, self.output.prior.centre)[1]
+            self._noise_shape = without_round_off(runs.noise_std * slope) ** 2
+
+    def evaluate(self, theta: np.ndarray, extra_jitter: float = 1.0) -> State | None:
+        """The state at theta, or None where K cannot be factorised."""
+        layout, n = self.layout, len(self.runs)
+        matrices, variances = layout.level_matrices(theta), layout.variances(theta)
+        axes, motion = layout.axes(theta, self.unit)
+        sites = Sites(axes, self._lines, layout.spread(self.runs.points.z, matrices))
+        K = np.empty((n, n))
+        pairs.fill(K, layout.terms, variances, axes, *sites, True)
+        nugget = 0.0 if layout.noise is None else np.exp(theta[layout.noise])
+        noise = nugget * self._noise_shape
+        t, log_slope = self.output.u, self.output.log_slope
+        if len(bending := theta[layout.output]):
+            t, slope = self.output.bend(t, bending)
+            log_slope += np.log(slope).sum()
+        whitened, triangle, nll, trend_part = _factorise(K, noise, self.jitter * extra_jitter, self.basis, t)
+        squares = triangle[-1, -1] ** 2
+        variance = 1 / nugget if self.known_noise else squares / self.freedom + _SMALLEST_VARIANCE
+        nll += (self.freedom * np.log(2 * np.pi * variance) + squares / variance) / 2 - log_slope
+        nll += self.restricted * trend_part
+        if not np.isfinite(nll):
+            return None
+        return State(
+            theta, nll, variance, noise, t, K, whitened, triangle, matrices, variances, sites, motion
+        )
+
+    def precision(self, state: State) -> tuple[np.ndarray, np.ndarray]:
+        """Q and alpha, from which cross-validation follows in closed form."""
+        return _precision(state.factor, state.whitened, True)
+
+    def contract(self, state: State, W: np.ndarray, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For the derivative D of K by each parameter: tr(W D), and D alpha as a row. W is symmetric."""
+        layout = self.layout
+        traces, pushes, *by_level = pairs.gather(
+            W, alpha, self.jitter, layout.terms, state.variances, *state.sites,
+            layout.targets, state.motion, layout.size,
+        )  # fmt: skip
+        line = 0
+        for (_, factor, kernel, span, _), T in zip(layout.slots, state.matrices, strict=True):
+            if span.stop > span.start:
+                jacobian = kernel.jacobian(state.theta[span], T)
+                pairs.pull_back_levels(
+                    jacobian, self._codes[factor], line, span.start, *by_level, traces, pushes
+                )
+            line += len(T)
+        if layout.noise is not None:
+            traces[layout.noise], pushes[layout.noise] = state.noise * W.diagonal(), state.noise * alpha
+        return traces.sum(axis=1), pushes
+
+    def gradient(self, state: State) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient of `state.nll`, and the vectors from which `information` is built."""
+        W, alpha = _precision(state.factor, state.whitened, self.restricted)
+        traces, pushes = self.contract(state, W, alpha)
+        span = self.layout.output
+        if span.stop > span.start:
+            moves, slopes = self.output.derivatives(state.theta[span])
+            traces[span], pushes[span] = -2 * slopes, -2 * moves
+        if self.known_noise:  # the noise parameter also divides the whole covariance
+            traces[self.layout.noise] -= self.freedom
+            pushes[self.layout.noise] -= state.t - self.coefficients(state) @ self.basis
+        return (traces - pushes @ alpha / state.variance) / 2, pushes
+
+    def information(self, state: State, pushes: np.ndarray) -> np.ndarray:
+        """The average information matrix (Gilmour et al. 1995), which overwrites `pushes`.
+
+        It stands in for the Hessian, is never indefinite, and costs little beyond the gradient.
+        """
+        return _information(state.factor, state.whitened, pushes, not self.known_noise) / (2 * state.variance)
+
+    def coefficients(self, state: State) -> np.ndarray:
+        return np.linalg.solve(state.triangle[:-1, :-1], state.triangle[:-1, -1])
+
+    def marginal_nll(self, state: State) -> float:
+        """The negative log-likelihood with the trend's coefficients drawn from a proper prior.
+
+        Unlike restricted likelihoods, these can be compared between trends.
+        """
+        root = state.triangle[:-1, :-1]
+        inverse = np.linalg.inv(root)
+        spread = state.variance * inverse @ inverse.T + (state.t.var() or 1.0) * np.eye(len(root))
+        centred = inverse @ state.triangle[:-1, -1]
+        centred[0] -= state.t.mean()
+        surprise = np.linalg.slogdet(2 * np.pi * spread)[1] + centred @ np.linalg.solve(spread, centred)
+        return self._nll(state, restricted=True) + float(surprise) / 2
+
+    def plain_nll(self, state: State) -> float:
+        """The unrestricted negative log-likelihood at this state's parameters and σ²."""
+        return self._nll(state, restricted=False)
+
+    def _nll(self, state: State, restricted: bool) -> float:
+        scales = np.diag(state.triangle)[:-1] / np.sqrt(2 * np.pi * state.variance)
+        return float(state.nll + (restricted - self.restricted) * np.log(scales).sum())

@@ -1,0 +1,138 @@
+"""One fitted Gaussian process, on the scale of its transformed output."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from catsearch.data.schema import Points
+from catsearch.gp import pairs
+from catsearch.gp.compiled import solve
+from catsearch.gp.likelihood import Likelihood, State
+from catsearch.kernels.outputs import Transform
+
+_CELLS_PER_CHUNK = 2**17
+
+
+class Posterior:
+    """Universal kriging at fixed hyperparameters. Variances include the uncertainty of the trend."""
+
+    def __init__(self, likelihood: Likelihood, theta: np.ndarray, state: State | None = None) -> None:
+        self.likelihood, self.theta = likelihood, theta
+        self.structure, self.runs, self.layout = likelihood.structure, likelihood.runs, likelihood.layout
+        # Another machine's round-off may need more jitter than the one on which theta was found.
+        self.extra_jitter = 1.0
+        while state is None and (state := likelihood.evaluate(theta, self.extra_jitter)) is None:
+            self.extra_jitter *= 10
+            if self.extra_jitter > 1e8:
+                raise FloatingPointError("the covariance matrix cannot be factorised")
+        self.state: State = state
+        self.coefficients = likelihood.coefficients(state)
+        alpha = state.whitened[-1:].copy()
+        solve(state.factor, alpha, True)
+        self.alpha = alpha[0]
+
+    @property
+    def noise_variance(self) -> float:
+        """Of a new run. With known noise per run, it is their average."""
+        return float(self.state.variance * self.state.noise.mean())
+
+    @property
+    def transform(self) -> Transform:
+        return Transform(self.likelihood.output, self.theta[self.layout.output])
+
+    def level_curves(self, factor: int, reference: Points) -> np.ndarray:
+        """The mean at each reference row with the factor set to each level: shape (levels, rows)."""
+        count = self.runs.n_levels[factor]
+        return self.mean(reference.at_each_level(factor, count)).reshape(count, -1)
+
+    def mean(self, points: Points) -> np.ndarray:
+        return self._predict(points, with_variance=False)[0]
+
+    def predict(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
+        """Mean and variance of the noise-free function."""
+        return self._predict(points, with_variance=True)
+
+    def _predict(self, points: Points, with_variance: bool) -> tuple[np.ndarray, np.ndarray]:
+        mean, variance = np.empty(points.n_rows), np.empty(points.n_rows)
+        matrices, spread = self._with_one_unseen
+        # Taken one at a time, all unseen levels are alike.
+        points = Points(points.x, np.minimum(points.z, np.array(self.runs.n_levels, dtype=np.intp)))
+        size = max(_CELLS_PER_CHUNK // len(self.runs), 256)
+        for start in range(0, points.n_rows, size):
+            rows = slice(start, start + size)
+            axes, lines, basis = self._placed(points.take(rows), matrices)
+            cross = self._between(axes, lines, self.state.sites.axes, spread)
+            mean[rows] = cross @ self.alpha + self.coefficients @ basis
+            if with_variance:
+                trend_error = self._whiten(cross, basis)
+                prior = self._prior_variance(points.z[rows], matrices)
+                left = (
+                    prior
+                    - np.einsum("ij,ij->i", cross, cross)
+                    + np.einsum("ki,ki->i", trend_error, trend_error)
+                )
+                variance[rows] = self.state.variance * np.maximum(left, self.likelihood.jitter * prior)
+        return mean, variance
+
+    def covariance(self, points: Points, others: Points | None = None) -> np.ndarray:
+        """Covariance of the noise-free function between two sets of points, or within one."""
+        sets = [points] if others is None else [points, others]
+        n_new = np.max([part.z.max(axis=0, initial=0) for part in sets], axis=0) + 1 - self.runs.n_levels
+        matrices = self._extended(np.maximum(n_new, 0).astype(int))
+        spread = self.layout.spread(self.runs.points.z, matrices)
+        sides = []
+        for part in sets:
+            axes, lines, basis = self._placed(part, matrices)
+            cross = self._between(axes, lines, self.state.sites.axes, spread)
+            sides.append((axes, lines, cross, self._whiten(cross, basis)))
+        (axes, lines, cross, error), (other_axes, _, other_cross, other_error) = sides[0], sides[-1]
+        covariance = self._between(axes, lines, other_axes, self.layout.spread(sets[-1].z, matrices))
+        covariance -= cross @ other_cross.T
+        covariance += error.T @ other_error
+        covariance *= self.state.variance
+        return covariance
+
+    def level_covariance(self, factor: int) -> np.ndarray:
+        """The prior covariance between a factor's levels at equal other inputs, summed over terms."""
+        terms = [np.full((self.runs.n_levels[factor],) * 2, variance) for variance in self.state.variances]
+        for slot, T in zip(self.layout.slots, self._extended(np.zeros_like(self.runs.n_levels)), strict=True):
+            terms[slot.term] *= T if slot.factor == factor else T.diagonal().mean()
+        return self.state.variance * np.sum(terms, axis=0)
+
+    def _extended(self, n_new: np.ndarray) -> list[np.ndarray]:
+        return [
+            slot.kernel.extended(T, self.runs.level_counts(slot.factor) > 0, n_new[slot.factor])
+            for slot, T in zip(self.layout.slots, self.state.matrices, strict=True)
+        ]
+
+    @cached_property
+    def _with_one_unseen(self) -> tuple[list[np.ndarray], np.ndarray]:
+        matrices = self._extended(np.ones_like(self.runs.n_levels))
+        return matrices, self.layout.spread(self.runs.points.z, matrices)
+
+    def _placed(
+        self, points: Points, matrices: list[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        unit = self.layout.unit(self.runs, points)
+        lines = self.layout.lines(points.z, [len(T) for T in matrices])
+        return self.layout.axes(self.theta, unit)[0], lines, self.likelihood.trend.basis(unit)
+
+    def _between(
+        self, left: np.ndarray, lines: np.ndarray, axes: np.ndarray, spread: np.ndarray
+    ) -> np.ndarray:
+        K = np.empty((left.shape[1], axes.shape[1]))
+        pairs.fill(K, self.layout.terms, self.state.variances, left, axes, lines, spread, False)
+        return K
+
+    def _whiten(self, cross: np.ndarray, basis: np.ndarray) -> np.ndarray:
+        """Multiply the rows of `cross` by L⁻¹ in place, and return the whitened error of the trend."""
+        solve(self.state.factor, cross, False)
+        wanted = solve_triangular(self.state.triangle[:-1, :-1], basis, trans="T", check_finite=False)
+        return wanted - self.state.whitened[:-1] @ cross.T
+
+    def _prior_variance(self, z: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
+        terms = np.repeat(self.state.variances[:, None], len(z), axis=1)
+        for slot, T in zip(self.layout.slots, matrices, strict=True):
+            terms[slot.term] *= T.diagonal()[z[:, slot.factor]]
+        return terms.sum(axis=0)

@@ -1,0 +1,58 @@
+"""Budgets, counted in work rather than in time, so that a search repeats."""
+
+from typing import NamedTuple
+
+from catsearch.errors import InputError, did_you_mean
+
+
+class Budget(NamedTuple):
+    """For one search on one set of rows."""
+
+    trials: int  # candidates after the baselines
+    iterations: int  # of the optimiser, for each candidate
+    tolerance: float  # on its log-likelihood
+    rows: int  # larger tables are searched on this many rows first
+    finalists: int  # of such a search, fitted on all rows
+    members: int  # at most, in the average
+    population: int = 0  # of NSGA-II
+    generations: int = 0
+
+
+class Preset(NamedTuple):
+    search: Budget
+    fold: Budget | None = None  # of the search in each outer fold
+    shortlist: int = 0  # candidates that get real refits
+    repeats: int = 1  # of the five folds, for those refits
+
+
+PRESETS = {
+    "fast": Preset(Budget(24, 25, 0.1, 250, 1, 6)),
+    "balanced": Preset(Budget(90, 50, 0.03, 400, 3, 12, 12, 4), Budget(36, 25, 0.1, 250, 1, 8, 12, 4), 4),
+    "thorough": Preset(
+        Budget(300, 100, 0.01, 600, 4, 16, 80, 50), Budget(110, 50, 0.03, 400, 2, 12, 20, 10), 6, 25
+    ),
+}
+N_FOLDS = 5
+
+
+def preset(name: str) -> Preset:
+    if not isinstance(name, str) or name not in PRESETS:
+        raise InputError(f"preset is {name!r}; use one of {list(PRESETS)}.{did_you_mean(name, PRESETS)}")
+    return PRESETS[name]
+
+
+def estimate_seconds(name: str, n_rows: int, n_inputs: int) -> float:
+    """A rough cost on one core of a recent computer, good to a factor of about three."""
+
+    def step(rows: float) -> float:
+        return 1.5e-4 + rows**2 * (8e-9 + 1e-9 * n_inputs) + 2e-11 * rows**3
+
+    def search(budget: Budget, rows: float) -> float:
+        final = 15 * budget.finalists * step(rows) if rows > budget.rows else 0.0
+        return (3 + budget.trials) * 18 * step(min(rows, budget.rows)) + final
+
+    chosen = preset(name)
+    if chosen.fold is None:
+        return search(chosen.search, n_rows)
+    refits = chosen.repeats * 3 * chosen.shortlist * 18 * step(min(0.8 * n_rows, chosen.fold.rows))
+    return search(chosen.search, n_rows) + N_FOLDS * (search(chosen.fold, 0.8 * n_rows) + refits)
