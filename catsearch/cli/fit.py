@@ -38,10 +38,11 @@ from catsearch.cli.settings import Settings, gather_settings
 )
 @click.option(
     "--seed",
-    type=click.IntRange(0, 2**32 - 1),
+    type=click.IntRange(0),
     metavar="N",
     default=Settings.seed,
-    help="The random seed.  [default: 0]",
+    show_default=True,
+    help="The random seed.",
 )
 @click.option(
     "--jobs", type=int, metavar="N", default=Settings.jobs, help="The cores to use.  [default: all]"

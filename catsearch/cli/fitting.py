@@ -4,7 +4,6 @@ import hashlib
 import signal
 import threading
 import time
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass
@@ -24,7 +23,7 @@ from catsearch.data.audit import Audit, TargetRuns
 from catsearch.data.coltypes import read_inputs, read_results, refuse
 from catsearch.data.sheet import read_sheet
 from catsearch.data.text import counted, listed, quote
-from catsearch.errors import CatSearchWarning, InputError
+from catsearch.errors import InputError
 
 # They say how long and where to work, so a stopped study can resume with others.
 _FREE_TO_CHANGE = (
@@ -84,6 +83,11 @@ def run_study(settings: Settings, started: float) -> int:
         study.abandon_if_unused()
         raise
     study.finish()
+    if settings.time_limit and (taken := time.monotonic() - started) > 1.1 * settings.time_limit:
+        warn(
+            f"This took {taken:.1f} s, over the limit of {settings.time_limit:g} s. Starting, fitting one "
+            "model and drawing the report cannot be cut short."
+        )
     return _judge(study, settings)
 
 
@@ -115,7 +119,10 @@ def _read_validation(settings: Settings, runs: TargetRuns) -> tuple[pd.DataFrame
 
 def _fingerprint(settings: Settings, audit: Audit) -> str:
     fixed = {name: value for name, value in asdict(settings).items() if name not in _FREE_TO_CHANGE}
-    files = [path and path.read_bytes() for path in (settings.space, settings.validation)]
+    files = [
+        given.read_bytes() if isinstance(given, Path) else given
+        for given in (settings.space, settings.validation)
+    ]
     return hashlib.sha256(ascii([__version__, audit.sheet.sha256, fixed, files]).encode()).hexdigest()
 
 
@@ -146,6 +153,13 @@ def _stop_on_termination() -> Iterator[None]:
 def _fit_all(tasks: list[_Task], audit: Audit, study: Study, settings: Settings, started: float) -> None:
     from catsearch.estimators import CatSearchRegressor
     from catsearch.search.presets import estimate_seconds
+    from catsearch.space.definition import SearchSpace
+
+    space = (
+        SearchSpace(**settings.space)
+        if isinstance(settings.space, dict)
+        else SearchSpace.read(settings.space)
+    )
 
     # Saving takes about as long as starting did: both are mostly imports, on this machine as it is today.
     saving = time.monotonic() - started
@@ -164,7 +178,7 @@ def _fit_all(tasks: list[_Task], audit: Audit, study: Study, settings: Settings,
             warn(note)
         estimator = CatSearchRegressor(
             preset=settings.preset,
-            space=settings.space,
+            space=space,
             bounds=task.bounds,
             time_limit=limit,
             n_jobs=-1 if settings.scheduler else settings.jobs,
@@ -174,10 +188,10 @@ def _fit_all(tasks: list[_Task], audit: Audit, study: Study, settings: Settings,
             _search(estimator, task, study.checkpoint(task.target))
         except KeyboardInterrupt:
             if hasattr(estimator, "model_"):
-                _save(estimator, task, audit, study, settings, complete=False)
+                _save(estimator, task, audit, study, settings, interrupted=True)
             raise
         searched = time.monotonic()
-        _save(estimator, task, audit, study, settings, complete=True)
+        _save(estimator, task, audit, study, settings, interrupted=False)
         study.mark_done(task.target)
         saving = time.monotonic() - searched
 
@@ -197,13 +211,21 @@ def _search(estimator: Any, task: _Task, checkpoint: Path) -> None:
 
 
 def _save(
-    estimator: Any, task: _Task, audit: Audit, study: Study, settings: Settings, complete: bool
+    estimator: Any, task: _Task, audit: Audit, study: Study, settings: Settings, interrupted: bool
 ) -> None:
     model, runs = estimator.model_, task.runs
     outlook = _outlook_of_missing(model, runs)
     for note in outlook:
         warn(note)
     model.notes.extend([*audit.notices, *runs.notes, *outlook])
+    # `suggest` avoids these runs, and writes its bench sheet in the layout of the user's own.
+    for state, rows in (("pending", runs.pending), ("failed", runs.failed)):
+        model.tables[state] = rows.dropna().astype(object).reset_index(drop=True)
+    sheet = audit.sheet
+    model.provenance["sheet"] = {"columns": list(sheet.names), "dialect": asdict(sheet.dialect.in_unicode())}
+    model.provenance |= {"data_file": sheet.path.name, "file_sha256": sheet.sha256}
+    if settings.units:
+        model.provenance["units"] = {sheet.require(name): str(unit) for name, unit in settings.units.items()}
     q2 = (estimator.validation_ or {}).get("q2")
     q2 = None if q2 is None or pd.isna(q2) else float(q2)
     passed = None if settings.min_q2 is None else bool(q2 is not None and q2 >= settings.min_q2)
@@ -211,7 +233,7 @@ def _save(
         model.notes.append(_shortfall(task.target, q2, settings))
     summary = model.summary() | {
         "study": {
-            "complete": complete,
+            "interrupted": interrupted,
             "data_sha256": audit.sheet.sha256,
             "roles": audit.role,
             "rows_failed": runs.failed.index.tolist(),
@@ -233,9 +255,7 @@ def _outlook_of_missing(model: Any, runs: TargetRuns) -> list[str]:
     missing = (runs.failed if len(runs.failed) else runs.pending).dropna()
     if len(missing) < 3:
         return []
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", CatSearchWarning)
-        typical = model.predict_table(missing)["mean"].median()
+    typical = model.predict_table(missing)["mean"].median()
     below = (runs.y < typical).mean()
     if 0.15 < below < 0.85:
         return []

@@ -14,8 +14,10 @@ from catsearch.cli.options import (
     model_argument,
     refuse_to_replace,
 )
-from catsearch.data.text import counted, fold
-from catsearch.errors import CatSearchWarning, InputError
+from catsearch.data.text import counted, fold, quote
+from catsearch.errors import InputError, did_you_mean
+
+_UNSEEN_NAMED = 5
 
 
 @click.command()
@@ -49,8 +51,6 @@ def predict(
     MODEL is a saved model or its study's folder. The result has the columns of DATA, written in the same
     way, then mean, std, lower, upper and note.
     """
-    import warnings
-
     from catsearch.data.audit import CLASH_PREFIX
     from catsearch.data.coltypes import read_inputs
     from catsearch.data.export import check_destination, write_beside
@@ -59,9 +59,7 @@ def predict(
 
     fitted = read_model(model)
     schema = fitted.schema
-    table = read_sheet(
-        data, [str(name) for name in (*schema.numeric, *schema.factors)], sheet, decimal_mark(decimal)
-    )
+    table = read_sheet(data, schema.columns, sheet, decimal_mark(decimal))
     if out is None:
         suffix = (
             ".xlsx" if table.dialect.worksheet else {".tsv": ".tsv", ".txt": ".txt"}.get(data.suffix, ".csv")
@@ -77,10 +75,13 @@ def predict(
         warn(sentence)
 
     inputs = read_inputs(table, schema.numeric, schema.factors)
-    with warnings.catch_warnings():
-        # The notes say the same, row by row.
-        warnings.simplefilter("ignore", CatSearchWarning)
-        predicted = fitted.predict_table(inputs, level=level, noise=noise)
+    for name, known in schema.factors.items():
+        for label in sorted(set(inputs[name].unique()) - set(map(str, known)))[:_UNSEEN_NAMED]:
+            warn(
+                f"No run had {quote(label)} in column {name!r}, so its rows are predicted from the prior, "
+                f"with a wide interval.{did_you_mean(label, known)}"
+            )
+    predicted = fitted.predict_table(inputs, level=level, noise=noise)
     notes = predicted["note"].to_numpy()
     while set(map(fold, table.names)) & set(predicted.columns):
         predicted = predicted.add_prefix(CLASH_PREFIX)

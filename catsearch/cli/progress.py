@@ -19,7 +19,7 @@ def show_progress() -> Iterator[Callable[[str, float], None]]:
             if not bar.disable:
                 bar.set_description_str(stage, refresh=False)
                 bar.update(min(fraction, 1.0) - bar.n)
-            elif stage not in stages:
+            elif stage not in stages and fraction < 1:
                 stages.add(stage)
                 click.echo(f"{fraction:4.0%} {stage}", err=True)
 

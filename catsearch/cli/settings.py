@@ -36,7 +36,7 @@ class Settings:
     decimal: str | None = None
     out: Path = Path("study")
     preset: str = "balanced"
-    space: Path | None = None
+    space: Path | dict[str, Any] | None = None
     bounds: tuple[str, ...] = ()
     validation: Path | None = None
     min_q2: float | None = None
@@ -123,10 +123,10 @@ def read_study(path: Path, ctx: click.Context, command: click.Command) -> dict[s
         if key not in known:
             advice = did_you_mean(key, known) or f" The keys are {', '.join(known)}."
             raise InputError(f"{path} has an unknown key {written!r}.{advice}")
+        # A search space may be a file's name, or a table in the study file itself.
+        is_table = key in _TABLES or (key == "space" and isinstance(value, dict))
         try:
-            values[key] = (
-                _table(value) if key in _TABLES else _convert(value, parameters[key], ctx, path.parent)
-            )
+            values[key] = _table(value) if is_table else _convert(value, parameters[key], ctx, path.parent)
         except click.BadParameter as error:
             raise InputError(f"In {path}, {written} cannot be {value!r}: {error.message}") from None
     if "data" not in values:

@@ -54,7 +54,7 @@ class Study:
     def begin(self, overwrite: bool) -> bool:
         """Claim the folder, and say whether this resumes an earlier run."""
         stamp = self._unfinished / "fingerprint"
-        if not overwrite and stamp.is_file() and stamp.read_bytes() == self._fingerprint.encode():
+        if stamp.is_file() and stamp.read_bytes() == self._fingerprint.encode():
             return True
         taken = [
             path
