@@ -35,6 +35,14 @@ class Tradeoff(NamedTuple):
     evaluations: int
     cut_short: bool  # by the deadline
 
+    @property
+    def failure(self) -> str:
+        """What to tell the user when the floor was not met."""
+        return (
+            f"The model fails the floor of {self.q2_floor:.6g} on Q²: the best leave-one-out Q² found is "
+            f"{self.front['loo_q2'].max():.6g}, and that point is used. Add runs, or lower the floor."
+        )
+
 
 class _Archive:
     """Every point tried, with its objective, its IAE and its mean squared error over the variance of y."""
@@ -72,9 +80,9 @@ def nsga2(
     deadline: float = np.inf,
     *,
     q2_floor: float | None = None,
-    q2_drop: float | None = 0.05,
+    q2_drop: float = 0.05,
     q2_ratio: float | None = None,
-    error_ratio: float | None = 1.05,
+    error_ratio: float = 1.05,
     choose: str = "noise_floor",
     stop_at_floor: bool = False,
 ) -> Tradeoff:
@@ -105,14 +113,14 @@ def nsga2(
 
 
 def _error_ceiling(
-    error: float, floor: float | None, drop: float | None, ratio: float | None, error_ratio: float | None
+    error: float, floor: float | None, drop: float, ratio: float | None, error_ratio: float
 ) -> float:
     """The floors as one limit on 1 - Q², which keeps its digits where Q² is nearly 1."""
     return min(
         np.inf if floor is None else 1 - floor,
-        np.inf if drop is None else error + drop,
+        error + drop,
         np.inf if ratio is None else error + (1 - ratio) * abs(1 - error),  # also sound for a negative Q²
-        np.inf if error_ratio is None else error * error_ratio**2,
+        np.inf if np.isinf(error_ratio) else error * error_ratio**2,
     )
 
 
@@ -169,7 +177,7 @@ def _tradeoff(archive: _Archive, ceiling: float, choose: str, noise_floor: float
     rivals = order[feasible[order]] if floor_met else order
     front = rivals[iae[rivals] < np.minimum.accumulate(np.r_[np.inf, iae[rivals]])[:-1]]
     chosen = front[_pick(scores[front, :2], choose, noise_floor)] if floor_met else np.argmin(error)
-    rows = order[np.isin(order, [0, chosen, *front])]
+    rows = order[np.isin(order, np.r_[0, chosen, front])]
     table = pd.DataFrame(
         {
             "nll": nll[rows],
