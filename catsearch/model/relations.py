@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from catsearch.kernels.factorised import correlation_of
-from catsearch.model.clustering import Grouping, as_grouping, cuts, distances
+from catsearch.model.clustering import Grouping, as_grouping
 from catsearch.model.ensemble import Ensemble
+from catsearch.model.grouping import supported_groups, together
+from catsearch.model.ordering import supported_order
+from catsearch.model.responses import Responses
 
 
 class Relations(NamedTuple):
@@ -24,11 +27,23 @@ def level_correlation(ensemble: Ensemble, factor: int) -> np.ndarray:
     return np.tensordot(ensemble.weights, matrices, 1)
 
 
+def level_groups(ensemble: Ensemble, factor: int) -> Grouping:
+    """The groups alone, for the outer folds: the same tests, on draws that are cheaper to make."""
+    responses = Responses(ensemble, factor, joint=False)
+    return _as_groups(supported_groups(responses), responses.count)
+
+
 def relations(ensemble: Ensemble, factor: int) -> Relations:
-    runs = ensemble.leader.runs
-    count = runs.n_levels[factor]
-    points = runs.points.take(slice(40)).at_each_level(factor, count)
-    distance = distances(ensemble.law(points, noise=False).moments()[0].reshape(count, -1))
-    clear = [membership for width, membership in cuts(distance) if width > 0.65]
-    membership = clear[0] if clear else np.zeros(count)
-    return Relations(as_grouping(membership), None, 1.0 * (membership[:, None] == membership), distance)
+    """Groups and order, from the levels' predicted responses and their uncertainty. See docs/levels.md."""
+    responses = Responses(ensemble, factor)
+    membership, order = supported_groups(responses), supported_order(responses)
+    return Relations(
+        _as_groups(membership, responses.count),
+        None if order is None else tuple(order.tolist()),
+        together(responses, membership),
+        responses.distance,
+    )
+
+
+def _as_groups(membership: np.ndarray | None, count: int) -> Grouping:
+    return as_grouping(np.zeros(count) if membership is None else membership)

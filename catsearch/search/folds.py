@@ -13,7 +13,7 @@ from catsearch.kernels.factorised import correlation_of
 from catsearch.model.clustering import Grouping
 from catsearch.model.ensemble import Ensemble
 from catsearch.model.law import Law
-from catsearch.model.relations import relations
+from catsearch.model.relations import level_groups
 from catsearch.search.candidates import Recipe
 from catsearch.search.journal import Journal
 from catsearch.search.presets import Budget
@@ -77,7 +77,7 @@ class FoldTask:
             members = [search.posterior(candidate) for candidate in weights]
             ensemble = Ensemble(members, np.array(list(weights.values())))
             runs = search.scope.runs
-            groups = [relations(ensemble, f).groups for f in range(len(runs.n_levels))]
+            groups = [level_groups(ensemble, f) for f in range(len(runs.n_levels))]
             law = self._held_out_law(
                 Ensemble([*members, search.posterior(search.plain())], np.r_[ensemble.weights, 0])
             )
