@@ -1,0 +1,302 @@
+"""What a fitted model's record comes to, in plain sentences and as plain data."""
+
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr, stdtrit
+
+from catsearch.data.text import counted, listed
+
+if TYPE_CHECKING:
+    from catsearch.model.fitted import Model
+
+_TIE = 3.0  # log evidence: odds of 20 to 1
+_IAE_LIMIT = 0.75  # over √rows: the IAE that a perfect model passes once in a hundred times
+_NO_SKILL, _WEAK = 0.05, 0.5  # Q²
+_RIVALS = {"plain_gp": "a plain Gaussian process", "random_forest": "a random forest"}
+
+
+class Finding(NamedTuple):
+    """One statement of the verdict. Its tone is "good", "caution", "bad" or "plain"."""
+
+    topic: str
+    text: str
+    tone: str = "plain"
+
+
+def verdict(model: "Model") -> list[str]:
+    """The findings in words, the most important first."""
+    return [finding.text for finding in findings(model)]
+
+
+def findings(model: "Model") -> list[Finding]:
+    """The verdict, with the topic and tone of each statement."""
+    if np.ptp(model.runs.y) == 0:
+        constant = f"{model.schema.target} is {model.runs.y[0]:g} in every run, so Q² is undefined."
+        return [Finding("Accuracy", f"No predictive model found: {constant}", "bad")]
+    found = [_accuracy(model), *_intervals(model)]
+    if not predictive(model):
+        return [*found, *_hypotheses(model)]
+    return [*found, *_levels(model), *_hypotheses(model), *_structure(model)]
+
+
+def summary(model: "Model") -> dict[str, Any]:
+    """The verdict and the figures behind it, as strict JSON: what is undefined is None."""
+    members = model.leaderboard.loc[model.member_rows, ["structure", "weight"]].reset_index()
+    return _strict(
+        {
+            "target": model.schema.target,
+            "rows": len(model.runs),
+            "numeric_inputs": [name for name in model.schema.columns if name in model.schema.numeric],
+            "verdict": verdict(model),
+            "predictive": predictive(model),
+            "validation": model.validation,
+            "factors": {name: _factor_summary(model, name) for name in factor_names(model)},
+            "hypotheses": model.tables.get("hypotheses", pd.DataFrame()).to_dict("records"),
+            "members": members.sort_values("weight", ascending=False).to_dict("records"),
+            "notes": model.notes,
+            "provenance": {key: value for key, value in model.provenance.items() if key != "recipes"},
+        }
+    )
+
+
+def predictive(model: "Model") -> bool:
+    """Whether the model does better than the mean of the results.
+
+    Without validation only the scores that served to choose can tell, and they flatter.
+    """
+    if np.ptp(model.runs.y) == 0:
+        return False
+    if model.validation is None:
+        return not model.leaderboard.loc[model.member_rows, "loo_q2"].max() < _NO_SKILL
+    q2, held_out = model.validation["q2"], model.tables["held_out"]
+    if not q2 < 4 * _NO_SKILL:
+        return True
+    return bool(q2 >= _NO_SKILL and _advantage(held_out, held_out["observed"].mean(), 0.9) > 0)
+
+
+def factor_names(model: "Model") -> list[str]:
+    """The factors that have levels to compare, in the user's order."""
+    return [name for name in model.schema.columns if len(model.schema.factors.get(name, ())) > 1]
+
+
+def coverage_band(n_rows: int, level: float) -> tuple[float, float]:
+    """The shares of independent rows between which true intervals of that level fall 95 times in 100."""
+    reach = 2 * math.isqrt(n_rows) + 2
+    counts = np.arange(max(int(level * n_rows) - reach, 0), min(int(level * n_rows) + reach, n_rows) + 1)
+    low, high = counts[np.searchsorted(bdtr(counts, n_rows, level), [0.025, 0.975])]
+    return low / n_rows, high / n_rows
+
+
+def format_q2(q2: float | None) -> str:
+    """With enough digits to tell 0.9997 from 1."""
+    if q2 is None or not math.isfinite(q2):
+        return "undefined"
+    if q2 > 0.999999:
+        return "above 0.999999"
+    return f"{q2:z.{min(max(2, 1 - math.floor(math.log10(1 - q2))), 6)}f}"
+
+
+def format_number(value: float) -> str:
+    """Three significant digits, without an exponent at everyday sizes."""
+    if not math.isfinite(value):
+        return "undefined"
+    return f"{float(f'{value:.3g}'):,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:z.3g}"
+
+
+def _advantage(held_out: pd.DataFrame, rival: pd.Series | float, confidence: float = 0.975) -> int:
+    """1 if the model's squared errors are clearly below a rival's, -1 if clearly above, else 0."""
+    y = held_out["observed"]
+    unit = y.std() or 1.0
+    saved = ((y - rival) / unit) ** 2 - ((y - held_out["mean"]) / unit) ** 2
+    margin = stdtrit(len(y) - 1, confidence) * saved.sem()
+    return int(saved.mean() > margin) - int(saved.mean() < -margin)
+
+
+def _comparison(held_out: pd.DataFrame, rival: str, own_error: float, rival_error: float) -> str:
+    side = "better" if rival_error < own_error else "worse"
+    if _advantage(held_out, held_out[rival]):
+        return f"clearly {side}"
+    if max(own_error, rival_error) > 1.5 * min(own_error, rival_error):
+        return f"{side}, though the gap rests on few rows"
+    return "within sampling noise of it"
+
+
+def _accuracy(model: "Model") -> Finding:
+    scores, skilled = model.validation, predictive(model)
+    nothing = f"No predictive model found: it does not clearly beat the mean of {model.schema.target}."
+    if scores is None:
+        remedy = {
+            None: "CatSearchRegressor measures that.",
+            "fast": "The balanced preset measures that.",
+        }.get(model.provenance.get("preset"), "")
+        text = f"This model is not validated: its accuracy and intervals on unseen rows are unknown. {remedy}"
+        text = text.strip() if skilled else f"{nothing} {text.strip()}"
+        return Finding("Accuracy", text, "caution" if skilled else "bad")
+    where = "of the validation table" if scores["source"] == "validation table" else "unseen by the search"
+    text = (
+        f"On {counted(scores['rows'], 'row')} {where}, Q² is {format_q2(scores['q2'])} and the "
+        f"root-mean-square error of {model.schema.target} is {format_number(scores['rmse'])}."
+    )
+    tone = "good" if math.isfinite(scores["q2"]) else "caution"
+    for name, rival in _RIVALS.items():
+        if math.isfinite(q2 := scores.get(f"q2_{name}", math.nan)):
+            comparison = _comparison(model.tables["held_out"], name, 1 - scores["q2"], 1 - q2)
+            text += f" {rival[0].upper()}{rival[1:]} reaches {format_q2(q2)}, which is {comparison}."
+            tone = "caution" if "better" in comparison else tone
+    if not skilled:
+        return Finding("Accuracy", f"{nothing} {text}", "bad")
+    if scores["q2"] < _WEAK:
+        weak = "This is a weak model: it explains less than half of the variation."
+        return Finding("Accuracy", f"{weak} {text}", "caution")
+    return Finding("Accuracy", text, tone)
+
+
+def _intervals(model: "Model") -> list[Finding]:
+    if (scores := model.validation) is None:
+        return []
+    rows, coverage, levels = scores["rows"], scores["coverage"], model.tables["held_out"]["level"]
+    low, high = coverage_band(rows, 0.95)
+    facts = (
+        f"the 95% intervals contain {coverage:.0%} of the unseen results, and sampling noise alone "
+        f"would give {low:.0%} to {high:.0%}."
+    )
+    if coverage < low:
+        return [Finding("Intervals", f"The intervals are too narrow: {facts}", "bad")]
+    # Results that lie on a bound swell the coverage of a true interval, but not `levels`.
+    if min(coverage, (levels <= 0.95).mean()) > high:
+        return [Finding("Intervals", f"The intervals are wider than they need be: {facts}", "caution")]
+    if scores["iae"] > _IAE_LIMIT / math.sqrt(rows):
+        fault = "narrow" if levels.mean() > 0.5 else "wide"
+        others = f"Those at lower levels are too {fault}: the 50% ones contain {(levels <= 0.5).mean():.0%}."
+        return [Finding("Intervals", f"The intervals hold in part: {facts} {others}", "caution")]
+    if rows < 30:
+        return [Finding("Intervals", f"The rows are too few to check the intervals well: {facts}", "caution")]
+    return [Finding("Intervals", f"The intervals hold: {facts}", "good")]
+
+
+def _levels(model: "Model") -> list[Finding]:
+    found, ungrouped = [], []
+    for name in factor_names(model):
+        relations, groups, order = model.relations(name), model.groups(name), model.order(name)
+        if len(relations.distance) == 2:
+            gap = format_number(relations.distance[0, 1])
+            levels = listed(sorted(model.schema.factors[name], key=str))
+            text = f"The two levels of {name}, {levels}, differ by about {gap} in {model.schema.target}."
+            found.append(Finding("Levels", text))
+            continue
+        if len(groups) > 1:
+            found.append(_grouping(model, name))
+        else:
+            ungrouped.append(name)
+        if order is not None:
+            text = f"The levels of {name} line up in this order, or its reverse: {_joined(order, 16)}."
+            found.append(Finding("Levels", text))
+    if ungrouped:
+        found.append(Finding("Levels", f"The data support no grouping of the levels of {listed(ungrouped)}."))
+    return found
+
+
+def _joined(labels: Iterable[Any], most: int) -> str:
+    words = [str(label) for label in labels]
+    return ", ".join(words) if len(words) <= most else listed(words, most - 1)
+
+
+def _grouping(model: "Model", name: str) -> Finding:
+    groups = model.groups(name)
+    named = listed((f"{{{_joined(sorted(group, key=str), 8)}}}" for group in groups), 8)
+    least, same, folds = _stability(model, name)
+    sure = least >= 0.8 and same >= 0.6 * folds
+    text = (
+        f"The levels of {name} fall into {len(groups)} groups that give like results: {named}. "
+        f"This is {'well supported' if sure else 'tentative'}: the least certain pair of levels is placed "
+        f"so with {'over 99%' if least > 0.99 else f'{least:.0%}'} probability"
+    )
+    text += f", and {same} of {folds} searches on part of the rows found the same groups." if folds else "."
+    return Finding("Levels", text, "plain" if sure else "caution")
+
+
+def _stability(model: "Model", name: str) -> tuple[float, int, int]:
+    """The lowest probability that a pair is grouped as stated, the folds that agree, and all folds."""
+    relations = model.relations(name)
+    stated = same_group(relations.groups, len(relations.together))
+    folds = [same_group(groups, len(stated)) for groups in model.fold_groups.get(name, [])]
+    least = np.where(stated, relations.together, 1 - relations.together).min()
+    return float(least), sum(np.array_equal(fold, stated) for fold in folds), len(folds)
+
+
+def same_group(groups: Iterable[Iterable[int]], n_levels: int) -> np.ndarray:
+    """For each pair of level codes, whether one group holds both."""
+    same = np.eye(n_levels, dtype=bool)
+    for group in map(list, groups):
+        same[np.ix_(group, group)] = True
+    return same
+
+
+def _odds(log_odds: float) -> str:
+    odds = math.exp(min(abs(log_odds), 8))
+    return "more than 1,000 to 1" if odds > 1000 else f"{float(f'{odds:.2g}'):g} to 1"
+
+
+def _hypotheses(model: "Model") -> list[Finding]:
+    found = []
+    for row in model.tables.get("hypotheses", pd.DataFrame()).itertuples():
+        rival = "the best other grouping" if row.claim == "groups" else "the best other order"
+        gaps = {"levels with no structure": row.gain_over_no_structure, rival: row.lead_over_best_rival}
+        odds = [
+            f"{_odds(gap)} for " + (f"it over {other}" if gap >= 0 else f"{other} over it")
+            for other, gap in gaps.items()
+            if not pd.isna(gap)
+        ]
+        outcome = row.verdict.replace("indistinguishable", "indistinguishable from its alternatives")
+        text = f'The hypothesis "{row.name}" on {row.factor} is {outcome}'
+        text += f": the odds are {', and '.join(odds)}." if odds else "."
+        found.append(Finding("Hypothesis", text, "good" if row.verdict == "supported" else "plain"))
+    return found
+
+
+def _structure(model: "Model") -> list[Finding]:
+    board = model.leaderboard
+    if len(board) == 1:
+        return [Finding("Structure", f"The structure is {board['structure'].iloc[0]}.")]
+    # Evidence from a subset of the rows cannot be compared with that from all.
+    evidence = board.loc[board["rows"] == board["rows"].max(), "log_evidence"].dropna()
+    gaps = evidence.max() - evidence.sort_values(ascending=False)
+    tied, averaged = int((gaps < _TIE).sum()), len(model.member_rows)
+    if tied > 1:
+        text = f"Of {len(board)} structures tried, the leading {tied} are indistinguishable on these data."
+    else:
+        lead = f", by odds of {_odds(gaps.iloc[1])}" if len(gaps) > 1 else ""
+        text = f"Of {len(board)} structures tried, one leads{lead}."
+    text += f" Predictions average {averaged} of those tried." if averaged > 1 else ""
+    if (fallback := model.provenance.get("fallback", 0)) >= 0.01:
+        text += f" Validation moved {fallback:.0%} of the weight to the plain Gaussian process."
+    return [Finding("Structure", text)]
+
+
+def _factor_summary(model: "Model", name: str) -> dict[str, Any]:
+    levels = sorted(model.schema.factors[name], key=str)
+    if not predictive(model):
+        return {"levels": levels, "groups": [levels], "order": None, "stability": None}
+    stability = dict(
+        zip(["least_certain_pair", "folds_agreeing", "folds"], _stability(model, name), strict=True)
+    )
+    return {
+        "levels": levels,
+        "groups": model.groups(name),
+        "order": model.order(name),
+        "stability": stability,
+    }
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
