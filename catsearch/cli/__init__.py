@@ -1,5 +1,7 @@
 """The command line. Each command has a module, which imports heavy libraries only when it runs."""
 
+import atexit
+import gc
 import io
 import sys
 import time
@@ -30,6 +32,9 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         ctx.meta[STARTED] = time.monotonic()
+        # Imports make many objects and no garbage. Looking for it takes a fifth of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 # A label that the terminal cannot show must not end the run.

@@ -53,7 +53,6 @@ def is_workbook(content: bytes) -> bool:
 def split_text(content: bytes, path: Path) -> tuple[Dialect, Iterator[list[str]]]:
     """The dialect of a text file, and its rows as a spreadsheet would number them."""
     import chardet
-    import clevercsv
 
     encoding = chardet.detect(
         content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, no_match_encoding=None
@@ -71,11 +70,20 @@ def split_text(content: bytes, path: Path) -> tuple[Dialect, Iterator[list[str]]
         # Excel hides this line, so it has no row number.
         next(lines)
     else:
-        sample = "\n".join(line.rstrip("\r\n") for line in head).replace("\0", "")[:30_000]
-        separator = getattr(clevercsv.Sniffer().sniff(sample, _SEPARATORS), "delimiter", "") or ","
+        separator = _separator("\n".join(line.rstrip("\r\n") for line in head).replace("\0", "")[:30_000])
     newline = (head[0][len(head[0].rstrip("\r\n")) :] if head else "") or "\n"
     dialect = Dialect(separator, ".", encoding.lower(), newline, bool(announced))
     return dialect, _records(lines, separator, path)
+
+
+def _separator(sample: str) -> str:
+    present = [mark for mark in _SEPARATORS if mark in sample]
+    # With nothing to choose between, the detector's import would only slow a short prediction by a third.
+    if len(present) < 2:
+        return "".join(present) or ","
+    from clevercsv import Sniffer
+
+    return getattr(Sniffer().sniff(sample, present), "delimiter", "") or ","
 
 
 def _records(lines: Iterator[str], separator: str, path: Path) -> Iterator[list[str]]:
