@@ -1,0 +1,127 @@
+"""The section on accuracy and on whether the intervals hold."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from catsearch.gp import criteria
+from catsearch.gp.compiled import one_thread
+from catsearch.gp.crossvalidation import leave_one_out
+from catsearch.model.fitted import Model
+from catsearch.model.law import Law
+from catsearch.model.verdict import coverage_band, format_number, format_q2
+from catsearch.report import drawing
+from catsearch.report.parts import Chart, Section, Table
+from catsearch.search.validation import held_out_table
+
+_MOST_POINTS = 1000
+
+
+def accuracy_sections(model: Model) -> list[Section]:
+    if np.ptp(model.runs.y) == 0:
+        return []
+    if model.validation is None:
+        rows, title, tables = _leave_one_out(model), "Leave-one-out check (not a validation)", []
+        text = (
+            "Each run is predicted from the others by the structure with the most weight. That structure and "
+            "its hyperparameters were fitted to all runs, so these figures flatter it: new rows will do worse."
+        )
+    else:
+        rows, title = model.tables["held_out"], "Accuracy on unseen rows"
+        text = (
+            "These rows come from the validation table, and took no part in fitting or choosing."
+            if model.validation["source"] == "validation table"
+            else "The search was made again in each outer fold, without the rows that it then predicted."
+        )
+        tables = [_scores(model.validation, rows), _worst(model, rows)]
+    charts = [_predicted_against_observed(rows, model.schema.target), _alpha_pi(rows["level"].to_numpy())]
+    return [Section("accuracy", title, [text], charts, tables)]
+
+
+def _leave_one_out(model: Model) -> pd.DataFrame:
+    leader, y = model.ensemble.leader, model.runs.y
+    with one_thread():
+        residual, variance = leave_one_out(leader.likelihood, leader.state)
+    means = leader.transform.forward(y)[0] - residual
+    law = Law(np.ones(1), [leader.transform], means[None], np.sqrt(variance)[None], model.ensemble.limits)
+    return held_out_table(law, y)
+
+
+def _predicted_against_observed(rows: pd.DataFrame, target: str) -> Chart:
+    shown = rows.iloc[np.unique(np.linspace(0, len(rows) - 1, _MOST_POINTS).round().astype(int))]
+    shown = shown.filter(["observed", "mean", "lower", "upper", "plain_gp", "random_forest"])
+    y, mean, lower, upper = shown.to_numpy().T[:4]
+    missed = (y < lower) | (y > upper)
+
+    def draw() -> Figure:
+        figure, axes = drawing.plot(f"Observed {target}", "Predicted")
+        axes.plot(*[[y.min(), y.max()]] * 2, color=drawing.GREY, lw=0.8)
+        for part, colour in ((~missed, drawing.BLUE), (missed, drawing.ORANGE)):
+            bars = np.c_[lower[part], upper[part], np.full(part.sum(), np.nan)].ravel()
+            axes.plot(y[part].repeat(3), bars, color=colour, lw=0.7, alpha=0.35)
+            axes.plot(y[part], mean[part], "o", color=colour, ms=4 if len(y) < 300 else 2.5, alpha=0.85)
+        # One very wide interval must not flatten the rest.
+        low, high = min(y.min(), mean.min()), max(y.max(), mean.max())
+        if high > low:
+            axes.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))
+        drawing.key(axes, [("● inside its 95% interval", drawing.BLUE), ("● outside it", drawing.ORANGE)])
+        return figure
+
+    caption = "A perfect model would put every point on the line. Bars are 95% intervals."
+    if len(shown) < len(rows):
+        caption += f" {len(shown):,} of the {len(rows):,} rows are shown, evenly picked."
+    return Chart("predicted-observed", "Predicted against observed", caption, shown, draw)
+
+
+def _alpha_pi(levels: np.ndarray) -> Chart:
+    nominal = np.arange(51) / 50
+    observed = np.searchsorted(np.sort(levels), nominal, side="right") / len(levels)
+    low, high = np.transpose([coverage_band(len(levels), level) for level in nominal])
+
+    def draw() -> Figure:
+        figure, axes = drawing.plot("Level α of the interval", "Share of results inside")
+        axes.fill_between(nominal, low, high, color=drawing.PALE, lw=0)
+        axes.plot([0, 1], [0, 1], color=drawing.GREY, lw=0.8)
+        axes.plot(nominal, observed, color=drawing.BLUE, clip_on=False)
+        axes.set(xlim=(0, 1), ylim=(0, 1))
+        drawing.key(axes, [("━ observed", drawing.BLUE), ("■ sampling band", drawing.GREY)])
+        return figure
+
+    caption = (
+        "Below the band the intervals are too narrow, and above it too wide. At each α, true intervals "
+        f"would stay in the band 95 times in 100 on {len(levels):,} independent rows."
+    )
+    numbers = pd.DataFrame({"level": nominal, "share_inside": observed, "band_low": low, "band_high": high})
+    return Chart("alpha-pi", "Coverage at every level (α-PI plot)", caption, numbers, draw)
+
+
+def _scores(scores: dict, rows: pd.DataFrame) -> Table:
+    floor = criteria.iae_noise_floor(scores["rows"])
+    intervals = [f"{scores['coverage']:.1%}", f"{scores['iae']:.3f}", format_number(scores["pva"])]
+    lines = [["This model", format_q2(scores["q2"]), format_number(scores["rmse"]), *intervals]]
+    for column, name in (("plain_gp", "Plain Gaussian process"), ("random_forest", "Random forest")):
+        if column in rows:
+            error = np.sqrt(np.mean((rows["observed"] - rows[column]) ** 2))
+            lines.append([name, format_q2(scores[f"q2_{column}"]), format_number(error), "", "", ""])
+    caption = (
+        "Q² is 1 for a perfect model and 0 for the mean. IAE is the mean gap between the α-PI curve and the "
+        f"diagonal; sampling noise alone gives about {floor:.3f}. PVA is 0 when the variances are right."
+    )
+    return Table("", ["Model", "Q²", "RMSE", "95% coverage", "IAE", "PVA"], lines, ["Model"], caption)
+
+
+def _worst(model: Model, rows: pd.DataFrame) -> Table:
+    worst = rows.sort_values("level", ascending=False, kind="stable").head(5)
+    lines = [
+        [format_number(value) for value in row]
+        for row in worst[["observed", "mean", "lower", "upper"]].values
+    ]
+    header = ["Observed", "Predicted", "95% from", "to"]
+    if "run" in worst:
+        inputs = model.schema.decode(model.runs.points.take(worst["run"].to_numpy())).iloc[:, :8]
+        for line, (_, run) in zip(lines, inputs.iterrows(), strict=True):
+            line.append(
+                ", ".join(f"{name} = {f'{v:g}' if isinstance(v, float) else v}" for name, v in run.items())
+            )
+        header.append("Inputs" if len(model.schema.columns) <= 8 else "First inputs")
+    return Table("The most surprising results", header, lines, header[4:], folded=True)

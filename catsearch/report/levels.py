@@ -1,0 +1,219 @@
+"""The sections on each factor: heat maps sorted by structure, and the maps that kernels fitted."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from catsearch.data.text import listed
+from catsearch.model.clustering import seriate
+from catsearch.model.fitted import Model
+from catsearch.model.verdict import factor_names, format_number, predictive, same_group
+from catsearch.report import drawing
+from catsearch.report.parts import Chart, Section, Table
+
+MOST_LEVELS = 60  # on one figure
+_MOST_FACTORS, _MOST_LEVELS_IN_ALL = 4, 90  # drawn on the page, to keep it light and quick
+_MOST_WITH_NUMBERS = 8
+
+
+def level_sections(model: Model, every_factor: bool) -> list[Section]:
+    names = factor_names(model)
+    if not names or not predictive(model):
+        return []
+    # Factors with a finding come first, then those with more to show.
+    names.sort(
+        key=lambda name: (len(model.groups(name)) == 1 and model.order(name) is None, -_count(model, name))
+    )
+    totals = np.cumsum([min(_count(model, name), MOST_LEVELS) for name in names])
+    drawn = names if every_factor else names[: min(_MOST_FACTORS, np.sum(totals <= _MOST_LEVELS_IN_ALL))]
+    text = [
+        "Levels can be alike in two ways. Correlated levels rise and fall together as the other inputs "
+        "change, even if one lies far above the other. Grouped levels give like results."
+    ]
+    if left_out := names[len(drawn) :]:
+        text.append(
+            f"Not drawn here: {listed(left_out)}. “catsearch report MODEL --figures FOLDER” draws them."
+        )
+    return [Section("levels", "Levels", text), *(_Factor(model, name).section() for name in drawn)]
+
+
+def _count(model: Model, name: str) -> int:
+    return len(model.schema.factors[name])
+
+
+class _Factor:
+    """One factor, with its level codes in the order in which they are drawn."""
+
+    def __init__(self, model: Model, name: str) -> None:
+        self.model, self.name, self.relations = model, name, model.relations(name)
+        self.index = model.schema.factor_index(name)
+        self.runs = model.runs.level_counts(self.index)
+        # The column's number keeps apart names that differ only in what a file name cannot hold.
+        plain = re.sub(r"[^a-z0-9]+", "-", name.lower())[:30].strip("-")
+        self.slug = f"{plain or 'factor'}-{model.schema.columns.index(name) + 1}"
+
+        path = list(self.relations.order or seriate(self.relations.distance))
+        groups = [sorted(group, key=path.index) for group in self.relations.groups]
+        self.groups = sorted(groups, key=lambda group: np.mean([path.index(code) for code in group]))
+        shown = np.argsort(-self.runs, kind="stable")[:MOST_LEVELS]
+        self.codes = [code for group in self.groups for code in group if code in shown]
+        self.sizes = [sum(code in shown for code in group) for group in self.groups]
+        self.group_of = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        self.labels = [model.schema.factors[name][code] for code in self.codes]
+
+    def section(self) -> Section:
+        count = len(self.runs)
+        each = " to ".join(map(str, dict.fromkeys([self.runs.min(), self.runs.max()])))
+        text = f"{count} levels, with {each} {'run' if self.runs.max() == 1 else 'runs'} each."
+        if count > MOST_LEVELS:
+            text += f" The figures show the {MOST_LEVELS} with the most runs."
+        charts = [self._correlation()]
+        if count > 2:
+            charts += [self._gap(), *self._stability(), *self._fitted_maps()]
+        tables = [self._table()] if len(self.groups) > 1 else []
+        return Section(f"levels-{self.slug}", self.name, [text], charts, tables, minor=True)
+
+    def _table(self) -> Table:
+        labels, results = self.model.schema.factors[self.name], self.model.runs.y
+        rows = []
+        for number, group in enumerate(self.groups, 1):
+            own = results[np.isin(self.model.runs.points.z[:, self.index], group)]
+            members = ", ".join(str(labels[code]) for code in group)
+            rows.append([number, members, len(own), *map(format_number, np.quantile(own, [0, 0.5, 1]))])
+        return Table(
+            "", ["Group", "Levels", "Runs", "Lowest result", "Median", "Highest"], rows, ["Group", "Levels"]
+        )
+
+    def _heat_map(
+        self,
+        kind: str,
+        title: str,
+        caption: str,
+        values: np.ndarray,
+        colours: str,
+        ends: dict[float, str],
+        show: Any,
+    ) -> Chart:
+        def draw() -> Figure:
+            cells = None
+            if len(values) <= _MOST_WITH_NUMBERS:
+                cells = [
+                    [show(value) if j < i else "" for j, value in enumerate(row)]
+                    for i, row in enumerate(values)
+                ]
+            figure, axes = drawing.heat_map(values, self.labels, self.labels, colours, ends, cells)
+            drawing.outline_groups(axes, self.sizes if len(self.sizes) > 1 else [])
+            return figure
+
+        digits = 4 - int(np.floor(np.log10(max(ends))))
+        numbers = pd.DataFrame(values.round(digits), columns=list(map(str, self.labels)))
+        numbers.insert(0, self.name, self.labels, allow_duplicates=True)
+        return Chart(f"{kind}-{self.slug}", title, caption, numbers, draw, wide=len(values) > 24)
+
+    def _sorted(self, matrix: np.ndarray) -> np.ndarray:
+        return matrix[np.ix_(self.codes, self.codes)]
+
+    def _correlation(self) -> Chart:
+        table = self.model.level_correlation(self.name)
+        places = [list(table.index).index(label) for label in self.labels]
+        caption = "Correlation between levels at equal other inputs, averaged over the structures."
+        return self._heat_map(
+            "correlation",
+            "Do the levels vary in the same way?",
+            caption + " Frames mark the groups." * (len(self.sizes) > 1),
+            table.to_numpy()[np.ix_(places, places)],
+            "RdBu",
+            {-1: "−1", 0: "0", 1: "1"},
+            "{:z.2f}".format,
+        )
+
+    def _gap(self) -> Chart:
+        gaps = self._sorted(self.relations.distance)
+        return self._heat_map(
+            "gap",
+            "Do the levels give like results?",
+            f"Root-mean-square gap in predicted {self.model.schema.target} between two levels. Darker is closer.",
+            gaps,
+            "Blues_r",
+            {0: "0", gaps.max() or 1: format_number(gaps.max() or 1)},
+            lambda gap: f"{gap:.0f}" if 10 <= gap < 1e5 else f"{gap:.2g}",
+        )
+
+    def _stability(self) -> Iterator[Chart]:
+        count, together = len(self.runs), self._sorted(self.relations.together)
+        caption = "Probability that two levels fall in one group, given the model's uncertainty."
+        if folds := self.model.fold_groups.get(self.name):
+            share = self._sorted(np.mean([same_group(groups, count) for groups in folds], axis=0))
+            together = np.tril(together) + np.triu(share, 1)
+            caption = (
+                "Below the diagonal: probability that two levels fall in one group. Above it: the share of "
+                f"the searches on part of the rows ({len(folds)} in all) that put them in one."
+            )
+        # With no sign of a split anywhere, the map would be one flat colour.
+        if together.min() < 0.95:
+            ends = {0: "0%", 0.5: "50%", 1: "100%"}
+            yield self._heat_map(
+                "stability", "How sure are the groups?", caption, together, "Greens", ends, "{:.0%}".format
+            )
+
+    def _fitted_maps(self) -> Iterator[Chart]:
+        """The positions that the best candidate with any gave to the levels."""
+        ranked = self.model.leaderboard.sort_values(["weight", "rows", "log_evidence"], ascending=False)
+        row = next((row for row in ranked.index if self._has_positions(row)), None)
+        if row is None:
+            return
+        if row in self.model.member_rows:
+            member = self.model.ensemble.members[self.model.member_rows.index(row)]
+        else:
+            member = self.model.alone(row).ensemble.leader
+        source = f"From candidate {row}, with {ranked.loc[row, 'weight']:.0%} of the weight."
+        for slot in member.layout.slots:
+            positions = slot.kernel.coordinates(member.theta[slot.parameters])
+            if slot.factor == self.index and positions is not None:
+                draw = self._warping if positions.shape[1] == 1 else self._latent_map
+                yield draw(positions[self.codes], source)
+                return
+
+    def _has_positions(self, row: int) -> bool:
+        terms = self.model.estimates[row].structure.terms if row in self.model.estimates else ()
+        kernels = [kernel for term in terms for factor, kernel in term.levels if factor == self.index]
+        return any(kernel.coordinates(kernel.prior.centre) is not None for kernel in kernels)
+
+    def _colours(self) -> list[str]:
+        return [drawing.PALETTE[group % len(drawing.PALETTE)] for group in self.group_of]
+
+    def _warping(self, positions: np.ndarray, source: str) -> Chart:
+        order = np.argsort(positions[:, 0], kind="stable")
+        labels, along = [self.labels[k] for k in order], positions[order, 0] - positions.min()
+
+        def draw() -> Figure:
+            figure, axes = drawing.rows_plot(labels, "Fitted position")
+            axes.plot(along, range(len(along)), color=drawing.GREY, lw=1, zorder=1)
+            axes.scatter(along, range(len(along)), 36, np.array(self._colours())[order], linewidths=0)
+            return figure
+
+        caption = f"The levels on one fitted axis: a long step parts levels that differ. {source}"
+        numbers = pd.DataFrame({"level": labels, "position": along})
+        return Chart(f"warping-{self.slug}", "Warping of the levels", caption, numbers, draw)
+
+    def _latent_map(self, positions: np.ndarray, source: str) -> Chart:
+        centred = positions - positions.mean(axis=0)
+        plane = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
+        span = np.ptp(plane, axis=0).max() or 1.0
+        unit = 0.5 + (plane - (plane.min(axis=0) + plane.max(axis=0)) / 2) / span
+
+        def draw() -> Figure:
+            figure, axes = drawing.named_points(self.labels, f"The points span {span:.2g} latent units", "")
+            axes.scatter(*unit.T, 36, self._colours(), linewidths=0, alpha=0.85, zorder=2)
+            drawing.name_in_margins(axes, unit, self.labels, self._colours())
+            return figure
+
+        caption = "Levels that lie close are strongly correlated. Only distances have a meaning."
+        if positions.shape[1] > 2:
+            caption += f" These are the two main axes of {positions.shape[1]}."
+        numbers = pd.DataFrame({"level": self.labels, "axis_1": plane[:, 0], "axis_2": plane[:, 1]})
+        return Chart(f"latent-{self.slug}", "Latent map", f"{caption} {source}", numbers, draw)

@@ -1,0 +1,23 @@
+"""What a fitted estimator shows in a notebook."""
+
+from html import escape
+
+from catsearch.data.text import counted
+from catsearch.model.fitted import Model
+from catsearch.model.verdict import findings
+
+# The two classes stop MathJax 2 and 3 from setting a label such as $x$ as a formula.
+_FRAME = """<div class="tex2jax_ignore mathjax_ignore" style="max-width:52em">
+<p><strong>Model of {target}</strong> from {runs}</p>
+<table>{rows}</table>
+<p><code>.report("report.html")</code> draws the figures.</p>
+</div>"""
+_ROW = '<tr><th style="{0}">{1}</th><td style="{0}">{2}</td></tr>'
+
+
+def notebook_summary(model: Model) -> str:
+    """The verdict and the notes as a piece of HTML, with no figure."""
+    lines = [(finding.topic, finding.text) for finding in findings(model)]
+    lines += [("Note", note) for note in model.notes]
+    rows = "".join(_ROW.format("text-align:left;vertical-align:top", *map(escape, line)) for line in lines)
+    return _FRAME.format(target=escape(model.schema.target), runs=counted(len(model.runs), "run"), rows=rows)

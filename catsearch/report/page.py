@@ -1,0 +1,71 @@
+"""Write the page, or its figures as files. Libraries are imported on use, so notebooks need neither."""
+
+from os import PathLike
+from pathlib import Path
+from urllib.parse import quote
+
+from catsearch import __version__
+from catsearch.data.atomic import replacing
+from catsearch.data.text import counted
+from catsearch.model.fitted import Model
+from catsearch.model.verdict import findings
+
+
+def write_report(model: Model, path: str | PathLike[str]) -> None:
+    """Write one HTML page that runs no script and needs no network."""
+    import jinja2
+
+    from catsearch.report.contents import sections
+    from catsearch.report.drawing import svg
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("catsearch.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    schema = model.schema
+    page = templates.get_template("page.html").render(
+        target=schema.target,
+        sizes=[
+            counted(len(model.runs), "run"),
+            counted(len(schema.numeric), "numeric input"),
+            counted(len(schema.factors), "factor"),
+        ],
+        findings=findings(model),
+        notes=list(dict.fromkeys(model.notes)),
+        sections=sections(model),
+        version=__version__,
+        svg=svg,
+        data_address=_data_address,
+    )
+    _write(path, page.encode())
+
+
+def export_figures(model: Model, folder: str | PathLike[str]) -> list[Path]:
+    """Write each figure as NAME.svg and its numbers as NAME.csv, and return the paths.
+
+    Factors that the page leaves out for room are drawn too.
+    """
+    from catsearch.report.contents import sections
+    from catsearch.report.drawing import svg
+
+    files = {
+        Path(folder, f"{chart.name}.{suffix}"): content
+        for section in sections(model, every_factor=True)
+        for chart in section.charts
+        for suffix, content in (("svg", svg(chart).encode()), ("csv", chart.csv()))
+    }
+    for path, content in files.items():
+        _write(path, content)
+    return list(files)
+
+
+def _data_address(content: str | bytes, media_type: str) -> str:
+    return f"data:{media_type};charset=utf-8,{quote(content, safe=' /:;=,()+')}"
+
+
+def _write(path: str | PathLike[str], content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)

@@ -1,0 +1,101 @@
+"""The section on what to run next."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from catsearch.model.fitted import Model
+from catsearch.model.verdict import format_number
+from catsearch.report import drawing
+from catsearch.report.parts import Chart, Section, Table, notes_in
+
+_MOST_RUNS, _MOST_LEVELS = 30, 30  # on a figure
+
+
+def suggestion_sections(model: Model) -> list[Section]:
+    if "suggestions" not in model.tables:
+        return []
+    target, runs = model.schema.target, model.tables["suggestions"]
+    section = Section("suggestions", "What to run next", notes_in(model.tables, "suggestion_notes"))
+    if len(runs):
+        section.tables.append(_bench_sheet(runs))
+    for name, chart in (("suggestions", _expected), ("best_so_far", _best_so_far), ("suggestion_map", _map)):
+        if len(model.tables.get(name, ())):
+            section.charts.append(chart(model.tables[name], target))
+    return [section]
+
+
+def _bench_sheet(runs: pd.DataFrame) -> Table:
+    """The last four columns are taken by position, since an input may bear the name of one."""
+    rows = [
+        [
+            number,
+            *(f"{v:.6g}" if isinstance(v, float) else v for v in run[:-4]),
+            *map(format_number, run[-4:-1]),
+            run[-1],
+        ]
+        for number, run in enumerate(runs.itertuples(index=False, name=None), 1)
+    ]
+    inputs = list(map(str, runs.columns[:-4]))
+    return Table(
+        "Proposed runs", ["No.", *inputs, "Expected", "95% from", "to", "Why"], rows, ["No.", *inputs, "Why"]
+    )
+
+
+def _expected(runs: pd.DataFrame, target: str) -> Chart:
+    expected, lower, upper = runs.iloc[:_MOST_RUNS, -4:-1].to_numpy(float).T
+
+    def draw() -> Figure:
+        figure, axes = drawing.rows_plot([f"No. {k + 1}" for k in range(len(expected))], target)
+        axes.hlines(range(len(expected)), lower, upper, color=drawing.BLUE, lw=1.4)
+        axes.plot(expected, range(len(expected)), "o", color=drawing.BLUE, ms=6)
+        return figure
+
+    caption = "The expected result of each proposed run, with its 95% interval."
+    caption += f" The first {len(expected)} are shown." * (len(runs) > len(expected))
+    return Chart("suggestions", "Expected results", caption, runs, draw)
+
+
+def _best_so_far(table: pd.DataFrame, target: str) -> Chart:
+    def draw() -> Figure:
+        figure, axes = drawing.plot("Run, in the table's order", target)
+        dots = table.iloc[:: len(table) // 1000 + 1]
+        axes.plot(dots["run"], dots["result"], "o", color=drawing.GREY, ms=3.5)
+        axes.plot(table["run"], table["best"], color=drawing.BLUE, drawstyle="steps-post")
+        drawing.key(axes, [("━ best so far", drawing.BLUE), ("● result", drawing.GREY)])
+        return figure
+
+    return Chart(
+        "best-so-far", "Progress", "A long flat stretch means that runs have stopped improving.", table, draw
+    )
+
+
+def _map(table: pd.DataFrame, target: str) -> Chart:
+    cells = table
+    for side in ("row", "column"):
+        interest = cells.groupby(side, sort=False)[["proposed", "best"]].max()
+        kept = interest.sort_values(["proposed", "best"], ascending=False).index[:_MOST_LEVELS]
+        cells = cells[cells[side].isin(kept)]
+    rows, columns = (
+        cells.groupby(side)["best"].max().sort_values(ascending=False).index for side in ("row", "column")
+    )
+    best, tried, proposed = (
+        cells.pivot(index="row", columns="column", values=name).loc[rows, columns].to_numpy(float)
+        for name in ("best", "tried", "proposed")
+    )
+    low, high = cells["best"].min(), cells["best"].max()
+
+    def draw() -> Figure:
+        ends = {low: format_number(low), high: format_number(high)}
+        figure, axes = drawing.heat_map(best, list(rows), list(columns), "Blues", ends)
+        for marked, look in (
+            (tried, {"ms": 4.5, "mfc": "white", "mec": drawing.INK, "mew": 0.8}),
+            (proposed, {"ms": 11, "mfc": "none", "mec": drawing.ORANGE, "mew": 2}),
+        ):
+            i, j = (marked > 0).nonzero()
+            axes.plot(j + 0.5, i + 0.5, "o", **look)
+        return figure
+
+    title = f"Best predicted {target}, by {table['row_factor'].iloc[0]} and {table['column_factor'].iloc[0]}"
+    caption = "A dot marks a cell that was tried, and a ring one that is proposed. Grey cells are ruled out."
+    caption += " Only the most promising levels are shown." * (len(cells) < len(table))
+    return Chart("suggestion-map", title, caption, cells, draw)
