@@ -1,10 +1,10 @@
 """The expert's hypotheses: fit each in the leader's setting, and give it a verdict."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from catsearch.kernels import CompoundSymmetry, Cosine, Factor, LevelKernel, Nested, Ordinal
+from catsearch.kernels import CompoundSymmetry, Cosine, Factor, LevelKernel, Nested, Ordinal, Structure
 from catsearch.search.candidates import Candidate, Pool
 from catsearch.space.definition import Hypothesis
 from catsearch.space.moves import Move
@@ -13,42 +13,61 @@ from catsearch.space.scope import Scope
 DECISIVE = 3.0  # log evidence: odds of 20 to 1
 
 
-def _kernels(hypothesis: Hypothesis) -> list[LevelKernel]:
-    if hypothesis.groups:
-        return [
-            Nested(hypothesis.groups, "he"),
-            Nested(hypothesis.groups),
-            Nested(hypothesis.groups, variances=True),
-        ]
-    order = hypothesis.order or ()
-    return [Ordinal(order), Ordinal(order, smooth=True), Ordinal(order, variances=True), Cosine(order)]
+class _Claim(NamedTuple):
+    """A hypothesis on the codes of its factor."""
+
+    hypothesis: Hypothesis
+    factor: int
+    kind: str  # "groups" or "order"
+    kernels: list[LevelKernel]  # that embody it; none if it rules nothing out
+
+    @property
+    def content(self) -> tuple | None:
+        return self.kernels[0].claims()[self.kind] if self.kernels else None
+
+    def is_contradicted_by(self, other: tuple | None) -> bool:
+        """Groups that only split the stated ones further leave them standing."""
+        if other is None or self.content is None or other == self.content:
+            return False
+        return self.kind == "order" or not all(
+            any(set(part) <= set(group) for group in self.content) for part in other
+        )
+
+
+def _claim(hypothesis: Hypothesis, scope: Scope) -> _Claim:
+    """Raises InputError if the hypothesis names a column or a level that the table lacks."""
+    f, groups, order = scope.schema.factor_index(hypothesis.factor), hypothesis.groups, hypothesis.order or ()
+    factor = Factor(hypothesis.factor, scope.schema.factors[hypothesis.factor])
+    kernels: list[LevelKernel]
+    if groups:
+        kernels = [Nested(groups), Nested(groups, "he"), Nested(groups, variances=True)]
+    else:
+        kernels = [Ordinal(order), Ordinal(order, smooth=True), Ordinal(order, variances=True), Cosine(order)]
+        kernels.append(Ordinal(order, "spline"))  # few parameters, however many levels
+    bound = list(dict.fromkeys(kernel.bind(factor) for kernel in kernels))
+    # One group, a group for each level and an order of two levels all come down to compound symmetry.
+    return _Claim(hypothesis, f, "groups" if groups else "order", bound if bound[0].claims() else [])
 
 
 class Hypotheses:
     """Those of the search space, and one for each ordered pandas category."""
 
     def __init__(self, scope: Scope) -> None:
-        schema = scope.schema
-        self.stated = list(scope.space.hypotheses) + [
+        stated = list(scope.space.hypotheses) + [
             Hypothesis(name=f"order of {name}", factor=name, order=order)
-            for name, order in schema.ordered.items()
+            for name, order in scope.schema.ordered.items()
             if len(order) > 2
         ]
-        self.factors = [schema.factor_index(hypothesis.factor) for hypothesis in self.stated]
-        self.bound = [
-            [kernel.bind(Factor(h.factor, schema.factors[h.factor])) for kernel in _kernels(h)]
-            for h in self.stated
-        ]
-        self.kernels = {kernel for kernels in self.bound for kernel in kernels}
+        self.claims = [_claim(hypothesis, scope) for hypothesis in stated]
+        self.kernels = {kernel for claim in self.claims for kernel in claim.kernels}
         self.verdicts: list[dict[str, Any]] = []
 
     def names(self, candidate: Candidate) -> str:
         """The hypotheses that the candidate embodies."""
-        claims = {f: kernel.claims() for f, kernel in candidate.structure.core.levels}
         return ", ".join(
-            hypothesis.name
-            for hypothesis, f, kernels in zip(self.stated, self.factors, self.bound, strict=True)
-            if claims.get(f) and claims[f] == kernels[0].claims()
+            claim.hypothesis.name
+            for claim in self.claims
+            if claim.content and _claimed(candidate.structure, claim) == claim.content
         )
 
     def test(self, pool: Pool) -> None:
@@ -56,48 +75,85 @@ class Hypotheses:
 
         All share the leader's other choices, so that only the claim differs.
         """
-        if not (self.stated and pool.ranked()):
+        if not (self.claims and pool.ranked()):
             return
-        leader = pool.ranked()[0]
-
-        def best(moves: list[Move]) -> float:
-            structures = [(move, pool.parent(leader).apply(move)) for move in moves]
-            return max(
-                (pool.child(leader, move, s, patient=True).score for move, s in structures if s),
-                default=-np.inf,
-            )
-
-        scores = [
-            best([Move("stated", kernel, f) for kernel in kernels])
-            for f, kernels in zip(self.factors, self.bound, strict=True)
+        leader, factors = pool.ranked()[0], dict.fromkeys(claim.factor for claim in self.claims)
+        settings = {f: _setting(pool, leader, f) for f in factors}
+        # All are fitted before any is judged, since each is a rival of the others.
+        scores = [_fit(pool, settings[claim.factor], claim) for claim in self.claims]
+        self.verdicts = [
+            _judged(claim, score - plain, score - _best_rival(pool, settings[claim.factor], claim))
+            for claim, (score, plain) in zip(self.claims, scores, strict=True)
         ]
-        for hypothesis, f, kernels, score in zip(self.stated, self.factors, self.bound, scores, strict=True):
-            plain = [CompoundSymmetry(n_levels=kernels[0].n_levels, variances=on) for on in (False, True)]
-            gain = score - best([Move("stated", kernel, f) for kernel in plain])
-            best([Move(kernels[0].name, 0, f)])  # what the data would have claimed by themselves
-            claim = kernels[0].claims()
-            rivals = [
-                candidate.score
-                for candidate in pool.ranked()
-                if (kernel := dict(candidate.structure.core.levels).get(f))
-                and kernel.claims().keys() == claim.keys()
-                and kernel.claims() != claim
-                and candidate.structure.with_core(candidate.structure.core.with_levels({f: plain[0]}))
-                == leader.structure.with_core(leader.structure.core.with_levels({f: plain[0]}))
-            ]
-            lead = score - max(rivals, default=-np.inf)
-            # Levels in the true groups may be graded within them, so a rival alone rejects no clear gain.
-            if gain > DECISIVE and lead > -max(DECISIVE, gain):
-                verdict = "supported"
-            else:
-                verdict = "rejected" if min(gain, lead) < -DECISIVE else "indistinguishable"
-            self.verdicts.append(
-                {
-                    "name": hypothesis.name,
-                    "factor": hypothesis.factor,
-                    "claim": "groups" if hypothesis.groups else "order",
-                    "verdict": verdict,
-                    "gain_over_no_structure": gain,
-                    "lead_over_best_rival": lead if rivals else np.nan,
-                }
-            )
+
+
+def _claimed(structure: Structure, claim: _Claim) -> tuple | None:
+    kernel = dict(structure.core.levels).get(claim.factor)
+    return kernel.claims().get(claim.kind) if kernel else None
+
+
+def _setting(pool: Pool, leader: Candidate, f: int) -> Candidate:
+    """The leader, with the factor acting through the core alone. Other terms would do the claim's work."""
+    if pool.out_of_time or not any(f in term.factors for term in leader.structure.terms[1:]):
+        return leader
+    plain = CompoundSymmetry(n_levels=pool.scope.runs.n_levels[f])
+    alone = pool.step(pool.step(leader, Move("stated", plain, f)), Move("sum", "alone"))
+    return max(alone, pool.step(alone, Move("sum", "shared curve", f)), key=lambda candidate: candidate.score)
+
+
+def _fit(pool: Pool, setting: Candidate, claim: _Claim) -> tuple[float, float]:
+    """The best evidence with the claim, and with no structure. NaN where there is no finished fit."""
+
+    def best(kernels: list[LevelKernel]) -> float:
+        scores = []
+        for move in (Move("stated", kernel, claim.factor) for kernel in kernels):
+            if not pool.out_of_time and (structure := pool.parent(setting).apply(move)):
+                child = pool.child(setting, move, structure, patient=True)
+                scores += [child.score] if child.fit else []
+        return max(scores, default=np.nan)
+
+    if not claim.kernels:
+        return 0.0, 0.0
+    count = claim.kernels[0].n_levels
+    scores = (
+        best(claim.kernels),
+        best([CompoundSymmetry(n_levels=count, variances=on) for on in (False, True)]),
+    )
+    if not pool.out_of_time:
+        # What the data would have claimed by themselves.
+        found = pool.step(setting, Move(claim.kernels[0].name, 0, claim.factor))
+        pool.step(found, Move("variances", True, claim.factor))
+    return (np.nan, np.nan) if pool.out_of_time else scores
+
+
+def _best_rival(pool: Pool, setting: Candidate, claim: _Claim) -> float:
+    """The best evidence for a contradicting claim in the same setting, or NaN if there is none."""
+    blank = {claim.factor: CompoundSymmetry(n_levels=pool.scope.runs.n_levels[claim.factor])}
+
+    def surroundings(structure: Structure) -> Structure:
+        return structure.with_core(structure.core.with_levels(blank))
+
+    rivals = (
+        candidate.score
+        for candidate in pool.ranked()
+        if claim.is_contradicted_by(_claimed(candidate.structure, claim))
+        and surroundings(candidate.structure) == surroundings(setting.structure)
+    )
+    return next(rivals, np.nan)
+
+
+def _judged(claim: _Claim, gain: float, lead: float) -> dict[str, Any]:
+    if np.isnan(gain):
+        verdict = "untested"
+    elif gain < -DECISIVE or lead < -DECISIVE:
+        verdict = "rejected"
+    else:
+        verdict = "supported" if gain > DECISIVE else "indistinguishable"
+    return {
+        "name": claim.hypothesis.name,
+        "factor": claim.hypothesis.factor,
+        "claim": claim.kind,
+        "verdict": verdict,
+        "gain_over_no_structure": gain,
+        "lead_over_best_rival": lead,
+    }
