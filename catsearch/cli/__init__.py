@@ -21,6 +21,9 @@ COMMANDS = (
     "fit",
     "predict",
     "report",
+    "explain",
+    "propagate",
+    "suggest",
 )
 
 

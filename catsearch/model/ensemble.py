@@ -1,15 +1,15 @@
 """The weighted average of fitted Gaussian processes, on encoded points."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
 
 from catsearch.data.schema import Points
 from catsearch.gp.compiled import one_thread
 from catsearch.gp.posterior import Posterior
 from catsearch.model.calibration import Calibration
+from catsearch.model.joint import normal_scores
 from catsearch.model.law import Law
 
 _VALUES_PER_CHUNK = 2**14
@@ -54,45 +54,22 @@ class Ensemble:
         rng: np.random.Generator,
         noise: bool = True,
         anchors: int = EXACT_DRAWS,
+        block: int = 1,
     ) -> np.ndarray:
         """Joint draws of shape (rows, count). Each comes whole from one member, picked by weight.
 
-        They are exact up to `anchors` rows. Past that, each row keeps its exact law, and its
-        dependence on the others passes through that many rows taken at random.
+        They are exact up to `anchors` distinct rows. Past that, each row keeps its exact law, and so
+        does each `block` of consecutive rows. Other dependence passes through that many anchor rows.
         """
-        drawn = np.empty((points.n_rows, count))
+        drawn = np.empty((count, points.n_rows))
         source = rng.choice(len(self.members), size=count, p=self.weights)
         with one_thread():
             for k in np.unique(source) if points.n_rows else []:
-                alone = Ensemble([self.members[k]], np.ones(1), self.calibration)
-                columns = np.flatnonzero(source == k)
-                for rows, shared in _shared_parts(self.members[k], points, anchors, len(columns), rng):
-                    law = alone.law(points.take(rows), noise)
-                    normal = _completed(*shared, law.deviations[0], rng)
-                    drawn[rows, columns] = law.member_quantiles(0, normal)
-        return np.clip(drawn, *self.limits, out=drawn)
-
-
-def _shared_parts(
-    member: Posterior, points: Points, anchors: int, count: int, rng: np.random.Generator
-) -> Iterator[tuple[slice, tuple[np.ndarray, np.ndarray]]]:
-    """Chunk by chunk: the part of the draws that the anchors carry, and its variance."""
-    chosen = points.take(rng.permutation(points.n_rows)[:anchors])
-    covariance = member.covariance(chosen)
-    round_off = max(member.state.variance * member.likelihood.jitter, 1e-10 * covariance.diagonal().max())
-    factor, pivots, rank, _ = lapack.dpstrf(covariance, lower=1, tol=round_off)
-    rank = rank if covariance.diagonal().max() > round_off else 0
-    chosen, factor = chosen.take(pivots[:rank] - 1), factor[:rank, :rank]
-    normal = rng.standard_normal((rank, count))
-    for start in range(0, points.n_rows, 2048):
-        rows = slice(start, start + 2048)
-        loadings = solve_triangular(factor, member.covariance(chosen, points.take(rows)), lower=True).T
-        yield rows, (loadings @ normal, np.einsum("ij,ij->i", loadings, loadings))
-
-
-def _completed(
-    shared: np.ndarray, carried: np.ndarray, deviation: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Standard normal scores: the shared part, plus an independent part for the rest of the variance."""
-    rest = np.maximum(deviation**2 - carried, 0)[:, None]
-    return (shared + np.sqrt(rest) * rng.standard_normal(shared.shape)) / np.sqrt(carried[:, None] + rest)
+                member, chosen = self.members[k], np.flatnonzero(source == k)
+                noise_variance = member.noise_variance if noise else 0.0
+                for rows, mean, deviation, normal in normal_scores(
+                    member, points, len(chosen), rng, noise_variance, anchors, block
+                ):
+                    t = mean + deviation * self.calibration.stretch(normal)
+                    drawn[np.ix_(chosen, rows)] = member.transform.inverse(t)
+        return np.clip(drawn, *self.limits, out=drawn).T

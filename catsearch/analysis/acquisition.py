@@ -1,0 +1,140 @@
+"""Choose a batch among a shortlist of rows, one row at a time, each in the light of those before it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from catsearch.analysis.inputs import stacked
+from catsearch.data.schema import Points
+from catsearch.gp.compiled import one_thread
+from catsearch.model.ensemble import Ensemble
+from catsearch.model.law import Law
+
+_DRAWS = 1024
+_INCUMBENTS = 32
+_WELL_APART = 20  # times the distance at which two rows count as one
+_SOFTNESS = 1e-3  # of the results' deviation
+# Scores of a normal law in equal steps, which reach further into its tail than equal shares would.
+_SCORES = np.linspace(ndtri(0.01), ndtri(0.9999), 16)
+_SHARES = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
+
+
+class Batch(NamedTuple):
+    rows: list[int]
+    merits: (
+        np.ndarray
+    )  # of each chosen row: its chance to beat the best run, or the share of variance it removes
+    chance: float = np.nan  # that any shortlisted row beats the best run by the margin
+
+
+def _distances(places: np.ndarray, row: int) -> np.ndarray:
+    return np.abs(places - places[row]).max(axis=1)
+
+
+def _soft_gain(gap: np.ndarray, softness: float) -> np.ndarray:
+    """max(gap, 0) with a thin tail, so that rows are still ranked when no draw improves."""
+    return (gap + np.sqrt(gap * gap + softness**2)) / 2
+
+
+def _softness(ensemble: Ensemble) -> float:
+    return _SOFTNESS * (ensemble.leader.runs.y.std() or 1.0)
+
+
+def promise(ensemble: Ensemble, points: Points, sign: int) -> np.ndarray:
+    """The expected improvement of each row taken alone. `sign` is 1 to maximise and -1 to minimise."""
+    best, softness = np.max(sign * ensemble.leader.runs.y), _softness(ensemble)
+
+    def read(law: Law) -> np.ndarray:
+        values = (
+            np.clip(law.member_quantiles(k, sign * _SCORES), *law.limits) for k in range(len(law.weights))
+        )
+        return law.weights @ np.array([_soft_gain(sign * own - best, softness) @ _SHARES for own in values])
+
+    return ensemble.map(read, points, noise=True)
+
+
+def improving_batch(
+    ensemble: Ensemble,
+    points: Points,
+    pending: Points,
+    count: int,
+    places: np.ndarray,
+    sign: int,
+    margin: float,
+    rng: np.random.Generator,
+) -> Batch:
+    """Greedily raise the expected best result of the batch, the pending runs and the finished ones.
+
+    Rows whose `places` differ by less than 1 count as one.
+    """
+    best, softness = np.max(sign * ensemble.leader.runs.y), _softness(ensemble)
+    drawn = sign * ensemble.draws(stacked([points, pending]), _DRAWS, rng, noise=True)
+    drawn, awaited = drawn[: points.n_rows], drawn[points.n_rows :]
+    reached = awaited.max(axis=0, initial=best)
+    rows, distance = list[int](), np.full(points.n_rows, np.inf)
+    while len(rows) < count and (free := distance >= 1).any():
+        gains = _soft_gain(drawn - reached, softness).mean(axis=1)
+        # With nothing left to gain, the next best row would be the neighbour of one already chosen.
+        if gains[free].max() < softness and distance.max() >= _WELL_APART:
+            free = distance >= _WELL_APART
+        rows.append(row := int(np.argmax(np.where(free, gains, -np.inf))))
+        reached = np.maximum(reached, drawn[row])
+        distance = np.minimum(distance, _distances(places, row))
+    # A lucky measurement is no better run, so the chance of a true gain leaves the noise out.
+    runs = ensemble.leader.runs
+    leaders = runs.points.take(np.argsort(-sign * runs.y)[:_INCUMBENTS])
+    true = sign * ensemble.draws(stacked([points, leaders]), _DRAWS // 2, rng, noise=False)
+    lead = true[: points.n_rows].max(axis=0) - true[points.n_rows :].max(axis=0)
+    return Batch(rows, np.mean(drawn[rows] > best, axis=1), float(np.mean(lead > margin)))
+
+
+def informative_batch(
+    ensemble: Ensemble, points: Points, pending: Points, count: int, places: np.ndarray, reference: Points
+) -> Batch:
+    """Greedily cut the variance of the predictions, in the units of y, summed over the reference rows."""
+    choices = stacked([points, pending])
+    cross, among, noise = _covariances(ensemble, reference, choices)
+    remaining, start = among.diagonal().copy(), _total_variance(ensemble, reference)
+    floor = 1e-9 * remaining.max() + 1e-300
+    updates = np.empty((0, choices.n_rows))
+
+    def observe(row: int) -> None:
+        nonlocal updates
+        scale = np.sqrt(max(remaining[row], 0) + noise[row] + floor)
+        update = (among[row] - updates[:, row] @ updates) / scale
+        cross[:] -= np.outer(cross[:, row] / scale, update)
+        remaining[:] -= update**2
+        updates = np.vstack([updates, update])
+
+    for row in range(points.n_rows, choices.n_rows):
+        observe(row)
+    rows, merits, free = list[int](), [], np.arange(choices.n_rows) < points.n_rows
+    while len(rows) < count and free.any():
+        gains = np.einsum("ij,ij->j", cross, cross) / (np.maximum(remaining, 0) + noise + floor)
+        rows.append(row := int(np.argmax(np.where(free, gains, -np.inf))))
+        merits.append(gains[row] / (start or 1.0))
+        observe(row)
+        free[: points.n_rows] &= _distances(places, row) >= 1
+    return Batch(rows, np.array(merits))
+
+
+def _total_variance(ensemble: Ensemble, points: Points) -> float:
+    return float(np.sum(ensemble.map(lambda law: law.moments()[1], points, noise=False) ** 2))
+
+
+def _covariances(ensemble: Ensemble, reference: Points, choices: Points) -> tuple[np.ndarray, ...]:
+    """Of the mixture, with each member linearised: reference by choices, among choices, and their noise."""
+    both, split = stacked([reference, choices]), reference.n_rows
+    with one_thread():
+        law = ensemble.law(both, noise=False)
+        means, deviations = law.member_moments()
+        slopes, gaps = deviations / law.deviations, means - law.weights @ means
+        covariance = (gaps.T * law.weights) @ gaps[:, split:]
+        for member, slope in zip(ensemble.members, slopes * np.sqrt(law.weights)[:, None], strict=True):
+            own = member.covariance(both, choices)
+            own *= slope[:, None]
+            own *= slope[split:]
+            covariance += own
+    noise = (law.weights * [member.noise_variance for member in ensemble.members]) @ slopes[:, split:] ** 2
+    return covariance[:split], covariance[split:], noise

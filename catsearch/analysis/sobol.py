@@ -1,0 +1,134 @@
+"""First-order and total Sobol indices, by pick-freeze sampling.
+
+A and B are two independent samples of the inputs, and AB_i is A with input i taken from B. With f
+centred and V its variance (Saltelli et al. 2010; Jansen 1999):
+
+    first_i = mean(f(B) (f(AB_i) - f(A))) / V        total_i = mean((f(AB_i) - f(A))²) / 2V
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from catsearch.analysis.dependence import varying_together
+from catsearch.analysis.inputs import REPLICATES, Laws, extrapolation, independent, read_inputs, sobol_sample
+from catsearch.analysis.question import caution, model_of, probability, weakness, whole
+from catsearch.analysis.surface import anchor_count, central, interval, replicate_error, sampling_reach
+from catsearch.data.schema import Points
+from catsearch.errors import InputError
+from catsearch.model.ensemble import Ensemble
+from catsearch.model.fitted import Model
+
+_DRAWS = 200
+_ROWS_WITH_DRAWS = 256
+_BLOCK = 96  # rows drawn exactly together
+_CELLS_PER_CHUNK = 2**21
+
+
+def sensitivity(
+    model: Any, inputs: Any = None, *, level: float = 0.9, samples: int | None = None, random_state: Any = 0
+) -> pd.DataFrame:
+    """The share of the output's variance that each input causes, alone and with its interactions.
+
+    Parameters
+    ----------
+    model
+        A fitted estimator.
+    inputs : mapping, path or DataFrame, optional
+        Laws as for `propagate`, for any of the inputs. The others are spread as in the runs, and a
+        factor's levels are equally likely.
+    level
+        The probability of each interval, which carries the model's error and the Monte Carlo error.
+    samples
+        Rows in each of the two base samples. By default 2,048 to 8,192, fewer for more inputs.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by input, largest total first: `first` and `total`, each with `_lower` and `_upper`.
+        `attrs["notes"]` says which laws were used, and repeats any warning.
+    """
+    model, level, rng = model_of(model), probability(level, "level"), np.random.default_rng(random_state)
+    laws, cautions = laws_for_effects(model, inputs)
+    width = len(laws.marginals)
+    if samples is None:
+        samples = 8192 if width <= 4 else 4096 if width <= 16 else 2048
+    unit = sobol_sample(2 * width, whole(samples, "samples", 2048, 2**20), rng, REPLICATES)
+    a, b = laws.points(unit[:, :width]), laws.points(unit[:, width:])
+    size = max(_CELLS_PER_CHUNK // (width * (width + 2)), 1)
+    chunks = [slice(start, start + size) for start in range(0, a.n_rows, size)]
+    values = np.concatenate([central(model.ensemble, _design(a.take(c), b.take(c))) for c in chunks])
+    values = values.reshape(-1, width + 2)
+    estimate = _indices(values)
+    error = replicate_error(np.array([_indices(part) for part in np.split(values, REPLICATES)]))
+
+    # Draws cost more, so they take fewer rows. Their shift from the central surface on the same rows
+    # is nearly free of the sampling error of those rows.
+    few = slice(_ROWS_WITH_DRAWS)
+    drawn = _drawn(model.ensemble, _design(a.take(few), b.take(few)), width + 2, rng)
+    shifted = _indices(drawn) + (estimate - _indices(values[few]))[..., None]
+    reach = sampling_reach(error, level)
+    lower, upper = interval(estimate, shifted, reach, reach, level)
+    estimate[0] = np.minimum(*estimate)
+    lower = np.minimum(lower, estimate)
+    table = pd.DataFrame(
+        np.clip([*estimate, lower[0], upper[0], lower[1], upper[1]], 0, 1).T,
+        pd.Index(list(laws.marginals), name="input"),
+        ["first", "total", "first_lower", "first_upper", "total_lower", "total_upper"],
+    )
+    table = table.loc[list(model.schema.columns)].sort_values("total", ascending=False, kind="stable")
+    if not np.ptp(values) > 1e-12 * np.abs(values).max():
+        cautions.append("The predicted output does not vary under these laws, so no input has any share.")
+    elif weak := weakness(model):
+        cautions.append(f"{weak}. The indices divide only the variance that it explains.")
+    table.attrs["notes"] = [
+        *caution(cautions + extrapolation(model, a)),
+        f"The intervals are {100 * level:g}% ones, and carry the model's error. Noise has no share.",
+        laws.note(model.schema),
+    ]
+    return table
+
+
+def laws_for_effects(model: Model, inputs: Any) -> tuple[Laws, list[str]]:
+    """Independent laws, and a sentence if the runs or the samples are not independent."""
+    given, schema = read_inputs(model, {} if inputs is None else inputs, complete=False), model.schema
+    tables = {"runs": model.runs.points}
+    if isinstance(given, Points):
+        if given.n_rows < 2:
+            raise InputError(f"The table of samples has {given.n_rows} rows; give at least 2.")
+        tables["samples"], given = given, independent(schema, given)
+    return given, [
+        f"Some inputs vary together in the {name}: {found}. The indices treat them as independent, so they "
+        "rest on combinations that may never occur, and the split between those inputs is uncertain."
+        for name, points in tables.items()
+        if (found := varying_together(schema, points))
+    ]
+
+
+def _design(a: Points, b: Points) -> Points:
+    """For each row in turn: each AB_i, then A, then B."""
+    width = a.x.shape[1] + a.z.shape[1]
+    from_b = np.r_[np.eye(width), np.zeros((1, width)), np.ones((1, width))].astype(bool)
+    masks = np.hsplit(from_b, [a.x.shape[1]])
+    return Points(*(
+        np.where(mask, right[:, None], left[:, None]).reshape(a.n_rows * (width + 2), left.shape[1])
+        for mask, left, right in zip(masks, a, b, strict=True)
+    ))  # fmt: skip
+
+
+def _drawn(ensemble: Ensemble, design: Points, group: int, rng: np.random.Generator) -> np.ndarray:
+    # Rows that differ in one input must be drawn together, or every input would seem to interact.
+    block = group * max(_BLOCK // group, 1)
+    return ensemble.draws(design, _DRAWS, rng, False, anchor_count(ensemble), block).reshape(
+        -1, group, _DRAWS
+    )
+
+
+def _indices(values: np.ndarray) -> np.ndarray:
+    """First and total indices, (2, inputs, ...), from values of shape (rows, inputs + 2, ...)."""
+    flat = np.ptp(values[:, -2:], axis=(0, 1)) <= 1e-12 * np.abs(values[:, -2:]).max(axis=(0, 1))
+    values = values - values[:, -2:].mean(axis=(0, 1))
+    values /= np.where(flat, np.inf, values[:, -2:].std(axis=(0, 1)))
+    change = values[:, :-2] - values[:, -2:-1]
+    return np.array([np.mean(values[:, -1:] * change, axis=0), np.mean(change**2, axis=0) / 2])

@@ -1,0 +1,47 @@
+"""The model's central surface, and the intervals that draws put around a figure taken from it."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from catsearch.analysis.inputs import REPLICATES
+from catsearch.data.schema import Points
+from catsearch.gp.compiled import one_thread
+from catsearch.model.ensemble import Ensemble
+from catsearch.model.joint import distinct_rows
+
+
+def central(ensemble: Ensemble, points: Points) -> np.ndarray:
+    """The weighted average of the members' medians, which needs no variances and so is quick."""
+    total = np.zeros(points.n_rows)
+    with one_thread():
+        for member, weight in zip(ensemble.members, ensemble.weights, strict=True):
+            first, sets = distinct_rows(member, points)
+            median = member.transform.inverse(member.mean(points.take(first)))
+            total += weight * np.clip(median, *ensemble.limits)[sets]
+    return total
+
+
+def anchor_count(ensemble: Ensemble) -> int:
+    """The error of kriging varies over the gaps between runs, so more runs need more anchors."""
+    return int(np.clip(2 * len(ensemble.leader.runs), 64, 1000))
+
+
+def replicate_error(by_replicate: np.ndarray) -> np.ndarray:
+    """The standard error of an average over replicates, which run along the first axis."""
+    return by_replicate.std(axis=0, ddof=1) / np.sqrt(len(by_replicate))
+
+
+def sampling_reach(error: np.ndarray, level: float) -> np.ndarray:
+    """Half the width of the interval for a standard error from the replicates."""
+    return error * stdtrit(REPLICATES - 1, 0.5 + level / 2)
+
+
+def interval(
+    estimate: np.ndarray, drawn: np.ndarray, down: np.ndarray | float, up: np.ndarray | float, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The central range of the draws (last axis) and the Monte Carlo reaches, added in quadrature."""
+    low, high = np.quantile(drawn, [0.5 - level / 2, 0.5 + level / 2], axis=-1, method="weibull")
+    return (
+        estimate - np.hypot(np.maximum(estimate - low, 0), down),
+        estimate + np.hypot(np.maximum(high - estimate, 0), up),
+    )

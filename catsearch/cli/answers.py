@@ -1,0 +1,108 @@
+"""What `explain`, `propagate` and `suggest` share: where their files go, and how they are written."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from catsearch.cli.console import say, say_table
+from catsearch.cli.options import MODEL_FILE, NEW_FILE, Decorator, Number, refuse_to_replace, together
+from catsearch.data.atomic import replacing
+from catsearch.data.text import listed
+from catsearch.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from catsearch.model.fitted import Model
+
+level_option = click.option(
+    "--level",
+    type=Number(0, 1, min_open=True, max_open=True),
+    default=0.9,
+    show_default=True,
+    help="The probability of each interval.",
+)
+
+
+def answer_options(name: str) -> Decorator:
+    """`out`, `overwrite` and `seed`."""
+    return together(
+        click.option(
+            "--out",
+            type=NEW_FILE,
+            help=f"A CSV or xlsx file, with the report beside it.  [default: {name}.csv beside MODEL]",
+        ),
+        click.option("--overwrite", is_flag=True, help="Replace files of those names."),
+        click.option("--seed", type=click.IntRange(0), metavar="N", default=0, help="The random seed."),
+    )
+
+
+class Answer:
+    """The files of one answer: a table, a second one named with `extra`, and a report. Checked up front."""
+
+    def __init__(
+        self,
+        model: Path,
+        name: str,
+        out: Path | None,
+        overwrite: bool,
+        sources: list[Path | None],
+        extra: str = "",
+    ) -> None:
+        out = out or model.with_name(
+            f"{name}.csv" if model.name == MODEL_FILE else f"{model.stem}-{name}.csv"
+        )
+        if out.suffix.lower() not in (".csv", ".tsv", ".txt", ".xlsx"):
+            raise InputError(
+                f"--out names the table, so end {out} in .csv or .xlsx. The report goes beside it."
+            )
+        self.tables = [out, *([out.with_stem(f"{out.stem}-{extra}")] if extra else [])]
+        self.page = out.with_suffix(".html")
+        for path in (*self.tables, self.page):
+            refuse_to_replace(path, model, *filter(None, sources))
+            if path.exists() and not overwrite:
+                raise InputError(
+                    f"{path} exists already. Choose another --out, or pass --overwrite to replace it."
+                )
+
+    def write(self, model: Model, tables: list[pd.DataFrame], sections: dict[str, pd.DataFrame]) -> None:
+        """Write the tables as the user's own file was written, and the report with these further sections."""
+        from catsearch.data.cells import Dialect
+        from catsearch.data.export import write_table
+        from catsearch.report import write_report
+
+        dialect = Dialect(**model.provenance.get("sheet", {}).get("dialect", {}))
+        with ExitStack() as files:
+            for table, path in zip(tables, self.tables, strict=True):
+                own = replace(dialect, separator="\t") if path.suffix.lower() == ".tsv" else dialect
+                write_table(table, files.enter_context(replacing(path)), own)
+            write_report(replace(model, tables=model.tables | sections), self.page)
+        say(f"Wrote {listed([*self.tables, self.page])}")
+
+
+def notes_table(notes: list[str]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame({"note": notes})
+
+
+def say_frame(table: pd.DataFrame, digits: int) -> None:
+    def text(cell: object) -> str:
+        return ("" if cell != cell else f"{cell:.{digits}g}") if isinstance(cell, float) else str(cell)
+
+    say_table([list(table.columns), *([text(cell) for cell in row] for row in table.itertuples(index=False))])
+    say()
+
+
+def say_remarks(table_notes: list[str]) -> None:
+    """Print the notes that were not already shown as warnings."""
+    from catsearch.analysis.question import Caution
+
+    for note in table_notes:
+        if not isinstance(note, Caution):
+            say(note)
