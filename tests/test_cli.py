@@ -16,6 +16,7 @@ from click.testing import CliRunner
 
 from catsearch import CatSearchRegressor
 from catsearch.cli import main
+from catsearch.cli.signals import interruptible
 from catsearch.cli.study import FILES, _folder_names
 from catsearch.store import read_model
 
@@ -257,6 +258,16 @@ def test_stopped_study_keeps_its_best_model_and_resumes(study, searches):
     np.testing.assert_allclose(means("study/y"), means(study), rtol=1e-6)
     assert sorted(path.name for path in Path("study").iterdir()) == ["y", "z"]
     assert "several models" in run("predict", "study", "runs.csv", status=2)
+
+
+def test_ctrl_c_inside_compiled_code_is_still_an_interrupt():
+    with pytest.raises(KeyboardInterrupt), interruptible():
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt as interrupt:
+            raise SystemError("returned a result with an exception set") from interrupt
+    with pytest.raises(SystemError), interruptible():
+        raise SystemError("with no signal before it")
 
 
 def test_time_limit_is_shared_among_the_targets(searches):

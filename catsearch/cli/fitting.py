@@ -1,11 +1,9 @@
 """Run a study: read the table, search once for each target, and save the results."""
 
+import gc
 import hashlib
-import signal
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ from catsearch.cli.console import BELOW_THRESHOLD, INTERRUPTED, duration, say, w
 from catsearch.cli.options import decimal_mark, refuse_to_replace
 from catsearch.cli.progress import show_progress
 from catsearch.cli.settings import Bounds, Settings
+from catsearch.cli.signals import interruptible
 from catsearch.cli.study import FILES, REPORT_FILE, Study
 from catsearch.data.audit import Audit, TargetRuns
 from catsearch.data.coltypes import read_inputs, read_results, refuse
@@ -72,7 +71,7 @@ def run_study(settings: Settings, started: float) -> int:
     if resumed:
         say(f"Resuming the unfinished study in {study.folder}.")
     try:
-        with _stop_on_termination(), on_cluster(settings.scheduler) if settings.scheduler else nullcontext():
+        with interruptible(), on_cluster(settings.scheduler) if settings.scheduler else nullcontext():
             _fit_all(
                 [task for task in tasks if not study.is_done(task.target)], audit, study, settings, started
             )
@@ -137,19 +136,6 @@ def _introduce(audit: Audit) -> None:
         warn(notice)
 
 
-@contextmanager
-def _stop_on_termination() -> Iterator[None]:
-    """Treat the signal with which a cluster ends a job as Ctrl-C."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, earlier)
-
-
 def _fit_all(tasks: list[_Task], audit: Audit, study: Study, settings: Settings, started: float) -> None:
     from catsearch.estimators import CatSearchRegressor
     from catsearch.search.presets import estimate_seconds
@@ -184,21 +170,23 @@ def _fit_all(tasks: list[_Task], audit: Audit, study: Study, settings: Settings,
             n_jobs=-1 if settings.scheduler else settings.jobs,
             random_state=settings.seed,
         )
-        try:
-            _search(estimator, task, study.checkpoint(task.target))
-        except KeyboardInterrupt:
+        if not _search(estimator, task, study.checkpoint(task.target)):
+            # Workers go on with their tasks, and hold up the exit, until the search's remains are collected.
+            gc.collect()
             if hasattr(estimator, "model_"):
+                warn("Saving the best model so far.")
                 _save(estimator, task, audit, study, settings, interrupted=True)
-            raise
+            raise KeyboardInterrupt
         searched = time.monotonic()
         _save(estimator, task, audit, study, settings, interrupted=False)
         study.mark_done(task.target)
         saving = time.monotonic() - searched
 
 
-def _search(estimator: Any, task: _Task, checkpoint: Path) -> None:
+def _search(estimator: Any, task: _Task, checkpoint: Path) -> bool:
+    """Fit the estimator, and say whether it got to the end without being stopped."""
     runs = task.runs
-    with show_progress() as progress:
+    with suppress(KeyboardInterrupt), interruptible(), show_progress() as progress:
         estimator.fit(
             runs.X,
             runs.y,
@@ -208,6 +196,8 @@ def _search(estimator: Any, task: _Task, checkpoint: Path) -> None:
             progress=progress,
             checkpoint=checkpoint,
         )
+        return True
+    return False
 
 
 def _save(
