@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _TIE = 3.0  # log evidence: odds of 20 to 1
 _IAE_LIMIT = 0.75  # over √rows: the IAE that a perfect model passes once in a hundred times
 _NO_SKILL, _WEAK = 0.05, 0.5  # Q²
+_MOST_PAIRS = 6  # factors of two levels that are worth listing
 _RIVALS = {"plain_gp": "a plain Gaussian process", "random_forest": "a random forest"}
 
 
@@ -97,7 +98,7 @@ def format_q2(q2: float | None) -> str:
         return "undefined"
     if q2 > 0.999999:
         return "above 0.999999"
-    return f"{q2:z.{min(max(2, 1 - math.floor(math.log10(1 - q2))), 6)}f}"
+    return f"{q2:z.{min(max(2, math.ceil(0.5 - math.log10(1 - q2))), 6)}f}"
 
 
 def format_number(value: float) -> str:
@@ -179,24 +180,20 @@ def _intervals(model: "Model") -> list[Finding]:
 
 
 def _levels(model: "Model") -> list[Finding]:
-    found, ungrouped = [], []
-    for name in factor_names(model):
-        relations, groups, order = model.relations(name), model.groups(name), model.order(name)
-        if len(relations.distance) == 2:
-            gap = format_number(relations.distance[0, 1])
-            levels = listed(sorted(model.schema.factors[name], key=str))
-            text = f"The two levels of {name}, {levels}, differ by about {gap} in {model.schema.target}."
-            found.append(Finding("Levels", text))
-            continue
-        if len(groups) > 1:
-            found.append(_grouping(model, name))
-        else:
-            ungrouped.append(name)
-        if order is not None:
+    pairs = [name for name in factor_names(model) if len(model.schema.factors[name]) == 2]
+    others = [name for name in factor_names(model) if name not in pairs]
+    found = [_grouping(model, name) for name in others if len(model.groups(name)) > 1]
+    for name in others:
+        if order := model.order(name):
             text = f"The levels of {name} line up in this order, or its reverse: {_joined(order, 16)}."
             found.append(Finding("Levels", text))
-    if ungrouped:
-        found.append(Finding("Levels", f"The data support no grouping of the levels of {listed(ungrouped)}."))
+    if shapeless := [name for name in others if len(model.groups(name)) == 1 and not model.order(name)]:
+        text = f"The data support no groups and no order among the levels of {listed(shapeless)}."
+        found.append(Finding("Levels", text))
+    if 0 < len(pairs) <= _MOST_PAIRS:
+        gaps = (f"{format_number(model.relations(name).distance[0, 1])} for {name}" for name in pairs)
+        text = f"Switching between two levels moves {model.schema.target} by about {listed(gaps)}."
+        found.append(Finding("Levels", text))
     return found
 
 
@@ -206,14 +203,14 @@ def _joined(labels: Iterable[Any], most: int) -> str:
 
 
 def _grouping(model: "Model", name: str) -> Finding:
-    groups = model.groups(name)
-    named = listed((f"{{{_joined(sorted(group, key=str), 8)}}}" for group in groups), 8)
+    groups = sorted(sorted(map(str, group)) for group in model.groups(name))
+    named = listed((f"{{{_joined(group, 8)}}}" for group in groups), 8)
     least, same, folds = _stability(model, name)
     sure = least >= 0.8 and same >= 0.6 * folds
     text = (
         f"The levels of {name} fall into {len(groups)} groups that give like results: {named}. "
         f"This is {'well supported' if sure else 'tentative'}: the least certain pair of levels is placed "
-        f"so with {'over 99%' if least > 0.99 else f'{least:.0%}'} probability"
+        f"right with {'over 99%' if least > 0.99 else f'{least:.0%}'} probability"
     )
     text += f", and {same} of {folds} searches on part of the rows found the same groups." if folds else "."
     return Finding("Levels", text, "plain" if sure else "caution")
@@ -236,9 +233,12 @@ def same_group(groups: Iterable[Iterable[int]], n_levels: int) -> np.ndarray:
     return same
 
 
-def _odds(log_odds: float) -> str:
+def _times(log_odds: float) -> str:
     odds = math.exp(min(abs(log_odds), 8))
-    return "more than 1,000 to 1" if odds > 1000 else f"{float(f'{odds:.2g}'):g} to 1"
+    ratio = "over 1,000" if odds > 1000 else f"{float(f'{odds:.2g}'):,g}"
+    return (
+        "as likely as" if ratio == "1" else f"{ratio} times {'more' if log_odds > 0 else 'less'} likely than"
+    )
 
 
 def _hypotheses(model: "Model") -> list[Finding]:
@@ -246,14 +246,10 @@ def _hypotheses(model: "Model") -> list[Finding]:
     for row in model.tables.get("hypotheses", pd.DataFrame()).itertuples():
         rival = "the best other grouping" if row.claim == "groups" else "the best other order"
         gaps = {"levels with no structure": row.gain_over_no_structure, rival: row.lead_over_best_rival}
-        odds = [
-            f"{_odds(gap)} for " + (f"it over {other}" if gap >= 0 else f"{other} over it")
-            for other, gap in gaps.items()
-            if not pd.isna(gap)
-        ]
+        odds = [f"{_times(gap)} {other}" for other, gap in gaps.items() if not pd.isna(gap)]
         outcome = row.verdict.replace("indistinguishable", "indistinguishable from its alternatives")
         text = f'The hypothesis "{row.name}" on {row.factor} is {outcome}'
-        text += f": the odds are {', and '.join(odds)}." if odds else "."
+        text += f": it is {', and '.join(odds)}." if odds else "."
         found.append(Finding("Hypothesis", text, "good" if row.verdict == "supported" else "plain"))
     return found
 
@@ -269,7 +265,7 @@ def _structure(model: "Model") -> list[Finding]:
     if tied > 1:
         text = f"Of {len(board)} structures tried, the leading {tied} are indistinguishable on these data."
     else:
-        lead = f", by odds of {_odds(gaps.iloc[1])}" if len(gaps) > 1 else ""
+        lead = f": it is {_times(gaps.iloc[1])} the next" if len(gaps) > 1 else ""
         text = f"Of {len(board)} structures tried, one leads{lead}."
     text += f" Predictions average {averaged} of those tried." if averaged > 1 else ""
     if (fallback := model.provenance.get("fallback", 0)) >= 0.01:

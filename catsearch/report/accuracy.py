@@ -23,8 +23,8 @@ def accuracy_sections(model: Model) -> list[Section]:
     if model.validation is None:
         rows, title, tables = _leave_one_out(model), "Leave-one-out check (not a validation)", []
         text = (
-            "Each run is predicted from the others by the structure with the most weight. That structure and "
-            "its hyperparameters were fitted to all runs, so these figures flatter it: new rows will do worse."
+            "Each run is predicted from the others by the structure with the most weight. That structure "
+            "and its hyperparameters were fitted to all runs, so these figures flatter it."
         )
     else:
         rows, title = model.tables["held_out"], "Accuracy on unseen rows"

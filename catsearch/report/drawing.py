@@ -49,7 +49,7 @@ _STYLE = {
     "image.composite_image": False,
 }
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
-_LETTER = 0.072  # inches, on the wide side
+_LETTER = 0.068  # inches, on the wide side
 
 
 def svg(chart: Chart) -> str:
@@ -89,8 +89,8 @@ def name_axes(axes: Axes, across: str, up: str) -> None:
     axes.set_ylabel(label(up, max(int(height / 0.06), 20)))
     axes.xaxis.set_label_coords(0.5, -0.3 / height)
     axes.yaxis.set_label_coords(-0.62 / width, 0.5)
-    axes.xaxis.set_major_locator(MaxNLocator(5 if width > 3 else 4, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(7 if width > 3 else 4, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(7 if height > 2 else 5, steps=[1, 2, 5, 10]))
 
 
 def plot(across: str, up: str) -> tuple[Figure, Axes]:
@@ -169,7 +169,7 @@ def heat_map(
     """
     rows, columns = [label(name) for name in rows], [label(name) for name in columns]
     left, count = room(rows), max(values.shape)
-    cell = min(max((WIDTH - left - 0.8) / count, 0.135), 0.62)
+    cell = min(max((WIDTH - left - 0.8) / count, 0.135 if cells is None else 0.38), 0.62)
     slanted = room(columns) > cell + 0.1
     upright = slanted and cell < 0.2
     left = max(left, 0.75 * room(columns[:1]) if slanted else 0)
@@ -179,12 +179,15 @@ def heat_map(
     axes = axes_at(figure, left + max(WIDTH - left - width - 0.8, 0) / 2, bottom, width, height)
     axes.set_axis_off()
 
-    scale, shades = Normalize(min(ends), max(ends)), colormaps[colours].with_extremes(bad="#f1f3f5")
-    painted = shades(scale(values), bytes=True)
+    scale, shades = Normalize(min(ends), max(ends)), colormaps[colours].with_extremes(bad="#c9ced3")
+    # The ends of matplotlib's scales are nearly black or white.
+    painted = shades(0.07 + 0.86 * scale(values), bytes=True)
     # Several pixels to a cell keep its edges sharp in programs that smooth pictures.
     _paint(axes, painted.repeat(4, axis=0).repeat(4, axis=1), (0, len(columns), len(rows), 0))
     bar, bar_height = len(columns) + 0.12 / cell, min(len(rows), 2.2 / cell)
-    _paint(axes, shades(np.linspace(1, 0, 64)[:, None], bytes=True), (bar, bar + 0.1 / cell, bar_height, 0))
+    _paint(
+        axes, shades(np.linspace(0.93, 0.07, 64)[:, None], bytes=True), (bar, bar + 0.1 / cell, bar_height, 0)
+    )
     axes.set(xlim=(0, len(columns)), ylim=(len(rows), 0))
     for value, text in ends.items():
         axes.text(bar + 0.15 / cell, (1 - scale(value)) * bar_height, text, va="center", size=8)

@@ -74,8 +74,8 @@ def _number(axes: Axes, points: np.ndarray, names: pd.Index, wanted: pd.Series) 
     span = np.where(span > 0, span, np.inf)
     taken = np.empty((0, 2))
     for point, name in zip(points[wanted.to_numpy()], names[wanted], strict=True):
-        if not np.all(np.abs(taken - point) / span < 0.055, axis=1).any():
-            axes.text(*point, f"  {name}", size=8, va="bottom")
+        if not np.all(np.abs(taken - point) / span < 0.07, axis=1).any():
+            axes.annotate(str(name), point, (4, 4), textcoords="offset points", size=8)
             taken = np.vstack([taken, point])
 
 
@@ -99,9 +99,11 @@ def _hyperparameters(front: pd.DataFrame, n_rows: int) -> Chart:
         return figure
 
     caption = (
-        "The leading structure's trade-off between likelihood and true intervals. A perfect model would score "
-        f"an IAE of about {floor:.3f} on {n_rows:,} runs, so points in the shaded band are tied."
+        "The leading structure's trade-off between likelihood and true intervals. A perfect model "
+        f"would score an IAE of about {floor:.3f} on {n_rows:,} runs, so points in the shaded band are tied."
     )
+    if not feasible.any():
+        caption += " No point meets the floor on Q², so the most accurate one was chosen."
     return Chart(
         "nsga2-front", "NSGA-II front of hyperparameters", caption, front.assign(noise_floor=floor), draw
     )

@@ -1,8 +1,7 @@
 """The sections on each factor: heat maps sorted by structure, and the maps that kernels fitted."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -15,21 +14,19 @@ from catsearch.model.verdict import factor_names, format_number, predictive, sam
 from catsearch.report import drawing
 from catsearch.report.parts import Chart, Section, Table
 
-MOST_LEVELS = 60  # on one figure
+_MOST_LEVELS = 60  # on one figure
 _MOST_FACTORS, _MOST_LEVELS_IN_ALL = 4, 90  # drawn on the page, to keep it light and quick
 _MOST_WITH_NUMBERS = 8
+_COLLAPSED = 0.02  # latent units, in which levels 1 apart are well apart
 
 
 def level_sections(model: Model, every_factor: bool) -> list[Section]:
     names = factor_names(model)
     if not names or not predictive(model):
         return []
-    # Factors with a finding come first, then those with more to show.
-    names.sort(
-        key=lambda name: (len(model.groups(name)) == 1 and model.order(name) is None, -_count(model, name))
-    )
-    totals = np.cumsum([min(_count(model, name), MOST_LEVELS) for name in names])
-    drawn = names if every_factor else names[: min(_MOST_FACTORS, np.sum(totals <= _MOST_LEVELS_IN_ALL))]
+    names.sort(key=lambda name: (not _has_finding(model, name), -_count(model, name)))
+    totals = np.cumsum([min(_count(model, name), _MOST_LEVELS) for name in names])
+    drawn = names if every_factor else names[: min(_MOST_FACTORS, int(np.sum(totals <= _MOST_LEVELS_IN_ALL)))]
     text = [
         "Levels can be alike in two ways. Correlated levels rise and fall together as the other inputs "
         "change, even if one lies far above the other. Grouped levels give like results."
@@ -43,6 +40,10 @@ def level_sections(model: Model, every_factor: bool) -> list[Section]:
 
 def _count(model: Model, name: str) -> int:
     return len(model.schema.factors[name])
+
+
+def _has_finding(model: Model, name: str) -> bool:
+    return _count(model, name) > 2 and (len(model.groups(name)) > 1 or model.order(name) is not None)
 
 
 class _Factor:
@@ -59,7 +60,7 @@ class _Factor:
         path = list(self.relations.order or seriate(self.relations.distance))
         groups = [sorted(group, key=path.index) for group in self.relations.groups]
         self.groups = sorted(groups, key=lambda group: np.mean([path.index(code) for code in group]))
-        shown = np.argsort(-self.runs, kind="stable")[:MOST_LEVELS]
+        shown = np.argsort(-self.runs, kind="stable")[:_MOST_LEVELS]
         self.codes = [code for group in self.groups for code in group if code in shown]
         self.sizes = [sum(code in shown for code in group) for group in self.groups]
         self.group_of = np.repeat(np.arange(len(self.sizes)), self.sizes)
@@ -69,8 +70,8 @@ class _Factor:
         count = len(self.runs)
         each = " to ".join(map(str, dict.fromkeys([self.runs.min(), self.runs.max()])))
         text = f"{count} levels, with {each} {'run' if self.runs.max() == 1 else 'runs'} each."
-        if count > MOST_LEVELS:
-            text += f" The figures show the {MOST_LEVELS} with the most runs."
+        if count > _MOST_LEVELS:
+            text += f" The figures show the {_MOST_LEVELS} with the most runs."
         charts = [self._correlation()]
         if count > 2:
             charts += [self._gap(), *self._stability(), *self._fitted_maps()]
@@ -96,15 +97,12 @@ class _Factor:
         values: np.ndarray,
         colours: str,
         ends: dict[float, str],
-        show: Any,
+        show: Callable[[float], str],
     ) -> Chart:
         def draw() -> Figure:
             cells = None
             if len(values) <= _MOST_WITH_NUMBERS:
-                cells = [
-                    [show(value) if j < i else "" for j, value in enumerate(row)]
-                    for i, row in enumerate(values)
-                ]
+                cells = np.where(np.eye(len(values)), "", np.vectorize(show)(values))
             figure, axes = drawing.heat_map(values, self.labels, self.labels, colours, ends, cells)
             drawing.outline_groups(axes, self.sizes if len(self.sizes) > 1 else [])
             return figure
@@ -136,7 +134,7 @@ class _Factor:
         return self._heat_map(
             "gap",
             "Do the levels give like results?",
-            f"Root-mean-square gap in predicted {self.model.schema.target} between two levels. Darker is closer.",
+            f"Root-mean-square gap between two levels in {self.model.schema.target}. Darker is closer.",
             gaps,
             "Blues_r",
             {0: "0", gaps.max() or 1: format_number(gaps.max() or 1)},
@@ -150,8 +148,8 @@ class _Factor:
             share = self._sorted(np.mean([same_group(groups, count) for groups in folds], axis=0))
             together = np.tril(together) + np.triu(share, 1)
             caption = (
-                "Below the diagonal: probability that two levels fall in one group. Above it: the share of "
-                f"the searches on part of the rows ({len(folds)} in all) that put them in one."
+                "Below the diagonal: probability that two levels fall in one group. Above it: the "
+                f"share of the {len(folds)} searches on part of the rows that put them in one."
             )
         # With no sign of a split anywhere, the map would be one flat colour.
         if together.min() < 0.95:
@@ -161,27 +159,32 @@ class _Factor:
             )
 
     def _fitted_maps(self) -> Iterator[Chart]:
-        """The positions that the best candidate with any gave to the levels."""
+        """The best warping and the best latent map in the average, or else the best one that was tried."""
         ranked = self.model.leaderboard.sort_values(["weight", "rows", "log_evidence"], ascending=False)
-        row = next((row for row in ranked.index if self._has_positions(row)), None)
-        if row is None:
-            return
-        if row in self.model.member_rows:
-            member = self.model.ensemble.members[self.model.member_rows.index(row)]
-        else:
-            member = self.model.alone(row).ensemble.leader
-        source = f"From candidate {row}, with {ranked.loc[row, 'weight']:.0%} of the weight."
-        for slot in member.layout.slots:
-            positions = slot.kernel.coordinates(member.theta[slot.parameters])
-            if slot.factor == self.index and positions is not None:
-                draw = self._warping if positions.shape[1] == 1 else self._latent_map
-                yield draw(positions[self.codes], source)
-                return
+        best: dict[bool, int] = {}
+        for row, weight in ranked["weight"].items():
+            if (dimensions := self._dimensions(row)) and (weight > 0 or not best):
+                best.setdefault(dimensions == 1, row)
+        for on_a_line, row in best.items():
+            positions, weight = self._positions(row), ranked.loc[row, "weight"]
+            source = f"From candidate {row}, of weight {weight:.0%}."
+            if np.ptp(positions, axis=0).max() < _COLLAPSED:
+                source += " Mind the scale: the levels all but coincide."
+            yield (self._warping if on_a_line else self._latent_map)(positions, source)
 
-    def _has_positions(self, row: int) -> bool:
+    def _dimensions(self, row: int) -> int:
+        """Of the positions that a candidate gives to the levels: 0 if it gives none."""
         terms = self.model.estimates[row].structure.terms if row in self.model.estimates else ()
         kernels = [kernel for term in terms for factor, kernel in term.levels if factor == self.index]
-        return any(kernel.coordinates(kernel.prior.centre) is not None for kernel in kernels)
+        maps = (kernel.coordinates(kernel.prior.centre) for kernel in kernels)
+        return next((positions.shape[1] for positions in maps if positions is not None), 0)
+
+    def _positions(self, row: int) -> np.ndarray:
+        members = dict(zip(self.model.member_rows, self.model.ensemble.members, strict=True))
+        member = members[row] if row in members else self.model.alone(row).ensemble.leader
+        slots = [slot for slot in member.layout.slots if slot.factor == self.index]
+        maps = (slot.kernel.coordinates(member.theta[slot.parameters]) for slot in slots)
+        return next(positions for positions in maps if positions is not None)[self.codes]
 
     def _colours(self) -> list[str]:
         return [drawing.PALETTE[group % len(drawing.PALETTE)] for group in self.group_of]
@@ -208,7 +211,7 @@ class _Factor:
 
         def draw() -> Figure:
             figure, axes = drawing.named_points(self.labels, f"The points span {span:.2g} latent units", "")
-            axes.scatter(*unit.T, 36, self._colours(), linewidths=0, alpha=0.85, zorder=2)
+            axes.scatter(unit[:, 0], unit[:, 1], 36, self._colours(), linewidths=0, alpha=0.85, zorder=2)
             drawing.name_in_margins(axes, unit, self.labels, self._colours())
             return figure
 

@@ -28,6 +28,7 @@ def write_report(model: Model, path: str | PathLike[str]) -> None:
     schema = model.schema
     page = templates.get_template("page.html").render(
         target=schema.target,
+        unit=model.provenance.get("units", {}).get(schema.target),
         sizes=[
             counted(len(model.runs), "run"),
             counted(len(schema.numeric), "numeric input"),

@@ -34,7 +34,10 @@ def _guarded(value: object) -> object:
 
 
 class Table(NamedTuple):
-    """Cells as they are shown. Columns named in `prose` are set to the left, and a `folded` table is closed."""
+    """Cells as they are shown; a pair is a text and a remark under it.
+
+    Columns named in `prose` are set to the left, and a `folded` table starts closed.
+    """
 
     title: str
     header: Sequence[str]

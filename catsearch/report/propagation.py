@@ -84,5 +84,5 @@ def _exceedance(curve: pd.DataFrame, quantiles: pd.DataFrame, target: str) -> Ch
 
     caption = "The band carries the model's error and the Monte Carlo error."
     if len(bounds):
-        caption += " Diamonds are order-statistic bounds, valid only if the runs were drawn at random from the input laws."
+        caption += " Diamonds are order-statistic bounds, valid only for runs drawn at random from the laws."
     return Chart("exceedance", "Exceedance curve", caption, curve, draw)

@@ -8,13 +8,17 @@ import pandas as pd
 
 from catsearch.data.text import counted, listed
 from catsearch.model.fitted import Model
+from catsearch.model.front import ROHMER
 from catsearch.model.verdict import format_q2
 from catsearch.report.fronts import NAMES, front_charts
 from catsearch.report.parts import Section, Table
 from catsearch.space.definition import SearchSpace
 
-_LEADERS, _MOST_ROWS, _LONGEST = 10, 400, 300
+_LEADERS, _MOST_ROWS, _LONGEST = 8, 400, 300
+_CLOSED_FORM = ("weight", "evidence", "bic", "n_parameters", "loo_q2", "loo_iae")
 _FORMATS: dict[str, Callable[[Any], str]] = {
+    "weight": "{:.1%}".format,
+    "evidence": "{:z.1f}".format,
     "bic": "{:.1f}".format,
     "n_parameters": "{:.0f}".format,
     "loo_q2": format_q2,
@@ -27,25 +31,33 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
 
 def search_section(model: Model) -> Section:
     board = model.leaderboard.sort_values(["weight", "rows", "log_evidence"], ascending=False, kind="stable")
-    board = board.assign(gap=board["log_evidence"] - board.groupby("rows")["log_evidence"].transform("max"))
     failed, fitted = board[board["failure"] != ""], board[board["failure"] == ""]
-    first_of_hypothesis = (fitted["hypothesis"] != "") & ~fitted["hypothesis"].duplicated()
-    leading = first_of_hypothesis | fitted.index.isin(fitted.index[:_LEADERS])
-    caption = "Evidence is the gap in log evidence to the best candidate: within 3, the data cannot tell them apart."
-    tables = [_leaderboard("Leaderboard", fitted[leading], len(model.runs))._replace(caption=caption)]
+    whole = fitted["log_evidence"].where(fitted["rows"] == fitted["rows"].max())
+    fitted = fitted.assign(evidence=whole - whole.max(), weight=fitted["weight"].where(fitted["weight"] > 0))
+    leading = (fitted["hypothesis"] != "") & ~fitted["hypothesis"].duplicated()
+    leading |= fitted.index.isin(fitted.index[:_LEADERS])
+    caption = (
+        "Evidence is the gap in log evidence to the best candidate: a gap under 3 is a tie. "
+        "LOO is leave-one-out, with the hyperparameters of all runs."
+    )
+    tables = [_candidates("Leaderboard", fitted[leading], _CLOSED_FORM, model)._replace(caption=caption)]
     if len(rest := fitted[~leading].head(_MOST_ROWS)):
-        tables.append(
-            _leaderboard(counted(len(rest), "further candidate"), rest, len(model.runs))._replace(folded=True)
+        title = counted(len(rest), "further candidate")
+        tables.append(_candidates(title, rest, _CLOSED_FORM, model)._replace(folded=True))
+    if len(shortlist := fitted.dropna(subset="refit_q2")):
+        caption = (
+            "Each was fitted again in five folds. Coverage error is the miss of the 95% intervals before "
+            "calibration, and instability is the mean squared change in the level correlations."
         )
+        table = _candidates("The shortlist on Rohmer's four criteria", shortlist, ROHMER, model)
+        tables.append(table._replace(caption=caption))
     if len(failed):
         rows = [[row, _cut(text), why] for row, text, why in failed[["structure", "failure"]].itertuples()]
-        header = ["No.", "Structure", "Failure"]
-        tables.append(
-            Table(counted(len(failed), "failed candidate"), header, rows[:_MOST_ROWS], header, folded=True)
-        )
+        header, title = ["No.", "Structure", "Failure"], counted(len(failed), "failed candidate")
+        tables.append(Table(title, header, rows[:_MOST_ROWS], header, folded=True))
     text = (
-        f"{counted(len(board), 'candidate')} tried, of which {len(failed) or 'none'} failed. Every score in this "
-        "section served to fit or to choose, so none is the performance to expect on new rows."
+        f"{counted(len(board), 'candidate')} tried, of which {len(failed) or 'none'} failed. Every score in "
+        "this section served to fit or to choose, so none is the performance to expect on new rows."
     )
     return Section("search", "Structures", [text], front_charts(model), tables)
 
@@ -54,35 +66,28 @@ def _cut(text: str) -> str:
     return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
 
 
-def _leaderboard(title: str, board: pd.DataFrame, n_runs: int) -> Table:
-    scores = [name for name in _FORMATS if board[name].notna().any()]
+def _candidates(title: str, board: pd.DataFrame, scores: tuple[str, ...], model: Model) -> Table:
     rows = []
     for number, row in zip(board.index, board.to_dict("records"), strict=True):
-        remarks = [f"hypothesis: {row['hypothesis']}"] * bool(row["hypothesis"]) + ["on the front"] * row[
-            "pareto"
-        ]
-        remarks += [f"fitted on {row['rows']:.0f} runs"] * (row["rows"] < n_runs)
-        weight = f"{row['weight']:.1%}" if row["weight"] else ""
-        evidence = f"{row['gap']:z.1f}" if row["rows"] == n_runs and pd.notna(row["gap"]) else ""
+        remarks = [f"hypothesis: {row['hypothesis']}"] * bool(row["hypothesis"])
+        remarks += ["on the front"] * (row["pareto"] and len(model.leaderboard) > 1)
+        remarks += [f"fitted on {row['rows']:.0f} runs"] * (row["rows"] < len(model.runs))
         cells = ["" if pd.isna(row[name]) else _FORMATS[name](row[name]) for name in scores]
-        rows.append([number, (_cut(row["structure"]), " · ".join(remarks)), weight, evidence, *cells])
-    header = [
-        "No.",
-        "Structure",
-        "Weight",
-        "Evidence",
-        *(NAMES[name].replace("Leave-one-out", "LOO") for name in scores),
-    ]
-    return Table(title, header, rows, ["No.", "Structure"])
+        rows.append([number, (_cut(row["structure"]), " · ".join(remarks)), *cells])
+    names = [NAMES.get(name, name.title()).replace("Leave-one-out", "LOO") for name in scores]
+    return Table(title, ["No.", "Structure", *names], rows, ["No.", "Structure"])
 
 
 def provenance_section(model: Model) -> Section:
     record, schema = model.provenance, model.schema
     factors = [f"{name} ({counted(len(levels), 'level')})" for name, levels in schema.factors.items()]
     facts = {
+        "File": record.get("data_file", ""),
+        "SHA-256 of the file": record.get("file_sha256", ""),
         "Runs": f"{len(model.runs):,}",
         "Numeric inputs": listed((name for name in schema.columns if name in schema.numeric), 60) or "none",
         "Factors": listed(factors, 60) or "none",
+        "Units": listed((f"{name} in {unit}" for name, unit in record.get("units", {}).items()), 60),
         "Noise": _noise(model),
         "Declared bounds": _bounds(*model.runs.bounds),
         "SHA-256 of the runs": record["data_sha256"],
@@ -99,7 +104,7 @@ def provenance_section(model: Model) -> Section:
 def _noise(model: Model) -> str:
     if model.runs.noise_std is None:
         return "Intervals are those of a new run, so they include any fitted noise."
-    return f"Given for each run, as a standard deviation in the units of {model.schema.target}. Intervals include its average."
+    return "Given for each run, as a standard deviation in the result's units. Intervals include its average."
 
 
 def _bounds(low: float | None, high: float | None) -> str:

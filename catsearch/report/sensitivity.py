@@ -34,13 +34,14 @@ def _indices(table: pd.DataFrame) -> Chart:
         figure, axes = drawing.rows_plot(shown["input"].tolist(), "Share of the variance")
         for kind, colour, shift in (("first", drawing.BLUE, -0.17), ("total", drawing.ORANGE, 0.17)):
             rows = np.arange(len(shown)) + shift
+            axes.hlines(rows, 0, shown[kind], color=colour, lw=min(6, 70 / len(shown)), alpha=0.2)
             axes.hlines(rows, shown[f"{kind}_lower"], shown[f"{kind}_upper"], color=colour, lw=1.4)
             axes.plot(shown[kind], rows, "o", color=colour, clip_on=False)
         axes.set_xlim(left=min(0, shown["first_lower"].min()))
         drawing.key(axes, [("● first order", drawing.BLUE), ("● total", drawing.ORANGE)])
         return figure
 
-    caption = "First order is what an input does alone. Total adds its interactions. Bars carry the model's uncertainty."
+    caption = "First order is what an input does alone, and total adds its interactions. Lines are intervals."
     if len(shown) < len(table):
         caption += f" These are the first {len(shown)} of {len(table)} inputs."
     return Chart("sobol-indices", "Sobol indices", caption, table, draw)

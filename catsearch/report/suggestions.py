@@ -1,5 +1,6 @@
 """The section on what to run next."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -18,10 +19,11 @@ def suggestion_sections(model: Model) -> list[Section]:
     section = Section("suggestions", "What to run next", notes_in(model.tables, "suggestion_notes"))
     if len(runs):
         section.tables.append(_bench_sheet(runs))
-    for name, chart in (("suggestions", _expected), ("best_so_far", _best_so_far), ("suggestion_map", _map)):
-        if len(model.tables.get(name, ())):
-            section.charts.append(chart(model.tables[name], target))
-    return [section]
+    kinds = {"suggestions": _expected, "suggestion_map": _map, "best_so_far": _best_so_far}
+    charts = [
+        kind(model.tables[name], target) for name, kind in kinds.items() if len(model.tables.get(name, ()))
+    ]
+    return [section, Section("suggestions-drawn", "", charts=charts, minor=True)]
 
 
 def _bench_sheet(runs: pd.DataFrame) -> Table:
@@ -36,9 +38,7 @@ def _bench_sheet(runs: pd.DataFrame) -> Table:
         for number, run in enumerate(runs.itertuples(index=False, name=None), 1)
     ]
     inputs = list(map(str, runs.columns[:-4]))
-    return Table(
-        "Proposed runs", ["No.", *inputs, "Expected", "95% from", "to", "Why"], rows, ["No.", *inputs, "Why"]
-    )
+    return Table("", ["No.", *inputs, "Expected", "95% from", "to", "Why"], rows, ["No.", *inputs, "Why"])
 
 
 def _expected(runs: pd.DataFrame, target: str) -> Chart:
@@ -87,12 +87,9 @@ def _map(table: pd.DataFrame, target: str) -> Chart:
     def draw() -> Figure:
         ends = {low: format_number(low), high: format_number(high)}
         figure, axes = drawing.heat_map(best, list(rows), list(columns), "Blues", ends)
-        for marked, look in (
-            (tried, {"ms": 4.5, "mfc": "white", "mec": drawing.INK, "mew": 0.8}),
-            (proposed, {"ms": 11, "mfc": "none", "mec": drawing.ORANGE, "mew": 2}),
-        ):
-            i, j = (marked > 0).nonzero()
-            axes.plot(j + 0.5, i + 0.5, "o", **look)
+        dots, rings = (np.argwhere(counts > 0)[:, ::-1].T + 0.5 for counts in (tried, proposed))
+        axes.plot(*dots, "o", mfc="white", mec=drawing.INK, mew=0.8)
+        axes.plot(*rings, "o", ms=11, mfc="none", mec=drawing.ORANGE, mew=2)
         return figure
 
     title = f"Best predicted {target}, by {table['row_factor'].iloc[0]} and {table['column_factor'].iloc[0]}"
