@@ -66,13 +66,15 @@ def improving_batch(
 ) -> Batch:
     """Greedily raise the expected best result of the batch, the pending runs and the finished ones.
 
-    Rows whose `places` differ by less than 1 count as one.
+    `places` locates the points, then the pending runs. Rows that differ by less than 1 count as one.
     """
     best, softness = np.max(sign * ensemble.leader.runs.y), _softness(ensemble)
     drawn = sign * ensemble.draws(stacked([points, pending]), _DRAWS, rng, noise=True)
     drawn, awaited = drawn[: points.n_rows], drawn[points.n_rows :]
     reached = awaited.max(axis=0, initial=best)
     rows, distance = list[int](), np.full(points.n_rows, np.inf)
+    for row in range(points.n_rows, len(places)):
+        distance = np.minimum(distance, _distances(places, row)[: points.n_rows])
     while len(rows) < count and (free := distance >= 1).any():
         gains = _soft_gain(drawn - reached, softness).mean(axis=1)
         # With nothing left to gain, the next best row would be the neighbour of one already chosen.
@@ -80,7 +82,7 @@ def improving_batch(
             free = distance >= _WELL_APART
         rows.append(row := int(np.argmax(np.where(free, gains, -np.inf))))
         reached = np.maximum(reached, drawn[row])
-        distance = np.minimum(distance, _distances(places, row))
+        distance = np.minimum(distance, _distances(places, row)[: points.n_rows])
     # A lucky measurement is no better run, so the chance of a true gain leaves the noise out.
     runs = ensemble.leader.runs
     leaders = runs.points.take(np.argsort(-sign * runs.y)[:_INCUMBENTS])
@@ -115,7 +117,7 @@ def informative_batch(
         rows.append(row := int(np.argmax(np.where(free, gains, -np.inf))))
         merits.append(gains[row] / (start or 1.0))
         observe(row)
-        free[: points.n_rows] &= _distances(places, row) >= 1
+        free &= _distances(places, row) >= 1
     return Batch(rows, np.array(merits))
 
 

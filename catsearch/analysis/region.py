@@ -79,7 +79,8 @@ class Region:
         """Spread evenly, but for the `overshoot` of each range, which piles up on its ends."""
         unit = sobol_sample(len(self.axes), count, rng)
         return self._points([
-            axis.at(u + overshoot * (2 * u - 1)) if isinstance(axis, Span) else axis[(u * len(axis)).astype(int)]
+            axis.at(u + overshoot * (2 * u - 1)) if isinstance(axis, Span)
+            else axis[(u * len(axis)).astype(int)]
             for axis, u in zip(self.axes, unit.T, strict=True)
         ])  # fmt: skip
 

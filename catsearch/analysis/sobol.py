@@ -4,6 +4,9 @@ A and B are two independent samples of the inputs, and AB_i is A with input i ta
 centred and V its variance (Saltelli et al. 2010; Jansen 1999):
 
     first_i = mean(f(B) (f(AB_i) - f(A))) / V        total_i = mean((f(AB_i) - f(A))²) / 2V
+
+The first formula is noisy where inputs interact strongly. So for the estimate itself, first_i is the
+covariance, over narrow bins of input i, between the bins' mean outputs in A and in B.
 """
 
 from typing import Any
@@ -12,7 +15,15 @@ import numpy as np
 import pandas as pd
 
 from catsearch.analysis.dependence import varying_together
-from catsearch.analysis.inputs import REPLICATES, Laws, extrapolation, independent, read_inputs, sobol_sample
+from catsearch.analysis.inputs import (
+    REPLICATES,
+    Laws,
+    extrapolation,
+    independent,
+    read_inputs,
+    sobol_sample,
+    stacked,
+)
 from catsearch.analysis.question import caution, model_of, probability, weakness, whole
 from catsearch.analysis.surface import anchor_count, central, interval, replicate_error, sampling_reach
 from catsearch.data.schema import Points
@@ -24,6 +35,8 @@ _DRAWS = 200
 _ROWS_WITH_DRAWS = 256
 _BLOCK = 96  # rows drawn exactly together
 _CELLS_PER_CHUNK = 2**21
+_TAILS = 2.0 ** -np.arange(8, 11)
+_BIN_EDGES = np.sort(np.r_[np.arange(1, 128) / 128, _TAILS, 1 - _TAILS])  # as probabilities
 
 
 def sensitivity(
@@ -62,6 +75,7 @@ def sensitivity(
     values = values.reshape(-1, width + 2)
     estimate = _indices(values)
     error = replicate_error(np.array([_indices(part) for part in np.split(values, REPLICATES)]))
+    estimate[0], error[0] = _first_order(a, b, _standardised(values)[:, -2:])
 
     # Draws cost more, so they take fewer rows. Their shift from the central surface on the same rows
     # is nearly free of the sampling error of those rows.
@@ -125,10 +139,38 @@ def _drawn(ensemble: Ensemble, design: Points, group: int, rng: np.random.Genera
     )
 
 
-def _indices(values: np.ndarray) -> np.ndarray:
-    """First and total indices, (2, inputs, ...), from values of shape (rows, inputs + 2, ...)."""
+def _first_order(a: Points, b: Points, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each index and its jackknife error, from the standardised outputs (rows, 2) at A and B."""
+    both = stacked([a, b])
+    binned = [np.searchsorted(np.quantile(x, _BIN_EDGES, method="inverted_cdf"), x) for x in both.x.T]
+    part = np.arange(2 * REPLICATES).repeat(a.n_rows // REPLICATES)
+    squares = np.mean(outputs.reshape(REPLICATES, -1) ** 2, axis=1)
+    spread = np.r_[squares.mean(), (squares.sum() - squares) / (REPLICATES - 1)]
+    found = []
+    for bins in (*binned, *both.z.T):
+        shape = (2, REPLICATES, bins.max() + 1)
+        tallies = np.array([
+            np.bincount(part * shape[2] + bins, weights, np.prod(shape)).reshape(shape)
+            for weights in (None, outputs.T.ravel())
+        ])  # fmt: skip
+        # All the replicates, then all but each.
+        every = tallies.sum(axis=2, keepdims=True)
+        counts, sums = np.concatenate([every, every - tallies], axis=2)
+        means = sums / np.maximum(counts, 1)
+        covariance = np.average(means[0] * means[1], axis=1, weights=counts.sum(axis=0))
+        found.append(covariance / np.where(spread > 0, spread, 1.0))
+    indices = np.array(found).T
+    return indices[0], indices[1:].std(axis=0) * np.sqrt(REPLICATES - 1)
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
     flat = np.ptp(values[:, -2:], axis=(0, 1)) <= 1e-12 * np.abs(values[:, -2:]).max(axis=(0, 1))
     values = values - values[:, -2:].mean(axis=(0, 1))
-    values /= np.where(flat, np.inf, values[:, -2:].std(axis=(0, 1)))
+    return values / np.where(flat, np.inf, values[:, -2:].std(axis=(0, 1)))
+
+
+def _indices(values: np.ndarray) -> np.ndarray:
+    """First and total indices, (2, inputs, ...), from values of shape (rows, inputs + 2, ...)."""
+    values = _standardised(values)
     change = values[:, :-2] - values[:, -2:-1]
     return np.array([np.mean(values[:, -1:] * change, axis=0), np.mean(change**2, axis=0) / 2])

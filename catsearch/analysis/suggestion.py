@@ -94,7 +94,7 @@ def suggest(
     rows = np.flatnonzero(allowed & ~repeated & distinct)
     rows = rows[_shortlist(model, pool.take(rows), sign, n, rng)]
     points = pool.take(rows)
-    places = region.coordinates(points, free)
+    places = region.coordinates(stacked([points, awaited]), free)
     if not len(rows):
         batch = Batch([], np.empty(0))
     elif sign:

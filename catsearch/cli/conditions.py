@@ -38,13 +38,14 @@ class Conditions:
         return found
 
     def combination(self, text: str) -> dict[str, Any]:
-        parts: list[str] = []
-        for piece in text.split(","):
-            # A comma starts a new condition only if an equals sign follows it.
-            if parts and "=" in parts[-1] and "=" in piece:
+        names = "|".join(map(re.escape, self.schema.columns))
+        # A comma starts a new condition if an input's name, or one word, and an equals sign follow it.
+        parts = [""]
+        for piece in re.split(rf",(?=\s*(?:{names}|[^,=]+)\s*=)", text, flags=re.IGNORECASE):
+            if "=" in parts[-1]:
                 parts.append(piece)
-            else:
-                parts[-1:] = [",".join([*parts[-1:], piece])]
+            else:  # the comma was in a name
+                parts[-1] += f",{piece}" if parts[-1] else piece
         spans, single = {}, []
         for part in parts:
             name, value = self._split(part)
