@@ -80,10 +80,14 @@ def test_coverage_band_is_the_binomial_one(rows, level):
 
 
 def test_a_model_no_better_than_the_mean_claims_nothing(model):
-    useless = validated(model, error=1.0)
+    useless = validated(model, error=1.0, plain=1.0, forest=1.0)
     assert verdict(useless)[0].startswith("No predictive model found")
     assert "groups" not in " ".join(verdict(useless))
     assert summary(useless)["factors"]["soil"]["groups"] == [list("abcdef")]
+
+
+def test_a_useless_model_is_told_from_a_useless_table(model):
+    assert verdict(validated(model, error=1.0))[0].startswith("Do not rely on this model")
 
 
 def test_pure_noise_gives_no_predictive_model(table):

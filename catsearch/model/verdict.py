@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _TIE = 3.0  # log evidence: odds of 20 to 1
 _IAE_LIMIT = 0.75  # over √rows: the IAE that a perfect model passes once in a hundred times
-_NO_SKILL, _WEAK = 0.05, 0.5  # Q²
+_NO_SKILL, _CLEAR_SKILL, _WEAK = 0.05, 0.2, 0.5  # Q²
 _MOST_PAIRS = 6  # factors of two levels that are worth listing
 _RIVALS = {"plain_gp": "a plain Gaussian process", "random_forest": "a random forest"}
 
@@ -74,7 +74,7 @@ def predictive(model: "Model") -> bool:
     if model.validation is None:
         return not model.leaderboard.loc[model.member_rows, "loo_q2"].max() < _NO_SKILL
     q2, held_out = model.validation["q2"], model.tables["held_out"]
-    if not q2 < 4 * _NO_SKILL:
+    if not q2 < _CLEAR_SKILL:
         return True
     return bool(q2 >= _NO_SKILL and _advantage(held_out, held_out["observed"].mean(), 0.9) > 0)
 
@@ -149,6 +149,10 @@ def _accuracy(model: "Model") -> Finding:
             text += f" {rival[0].upper()}{rival[1:]} reaches {format_q2(q2)}, which is {comparison}."
             tone = "caution" if "better" in comparison else tone
     if not skilled:
+        if any(scores.get(f"q2_{name}", 0) >= _CLEAR_SKILL for name in _RIVALS):
+            nothing = (
+                f"Do not rely on this model: it does not clearly beat the mean of {model.schema.target}."
+            )
         return Finding("Accuracy", f"{nothing} {text}", "bad")
     if scores["q2"] < _WEAK:
         weak = "This is a weak model: it explains less than half of the variation."
@@ -186,6 +190,7 @@ def _levels(model: "Model") -> list[Finding]:
     for name in others:
         if order := model.order(name):
             text = f"The levels of {name} line up in this order, or its reverse: {_joined(order, 16)}."
+            text += " Close neighbours may be the other way round." * (len(order) > 3)
             found.append(Finding("Levels", text))
     if shapeless := [name for name in others if len(model.groups(name)) == 1 and not model.order(name)]:
         text = f"The data support no groups and no order among the levels of {listed(shapeless)}."

@@ -9,21 +9,20 @@ import pandas as pd
 from catsearch.data.text import counted, listed
 from catsearch.model.fitted import Model
 from catsearch.model.front import ROHMER
-from catsearch.model.verdict import format_q2
 from catsearch.report.fronts import NAMES, front_charts
 from catsearch.report.parts import Section, Table
 from catsearch.space.definition import SearchSpace
 
-_LEADERS, _MOST_ROWS, _LONGEST = 8, 400, 300
+_LEADERS, _MOST_ROWS, _LONGEST = 8, 400, 450
 _CLOSED_FORM = ("weight", "evidence", "bic", "n_parameters", "loo_q2", "loo_iae")
 _FORMATS: dict[str, Callable[[Any], str]] = {
     "weight": "{:.1%}".format,
     "evidence": "{:z.1f}".format,
     "bic": "{:.1f}".format,
     "n_parameters": "{:.0f}".format,
-    "loo_q2": format_q2,
+    "loo_q2": "{:z.4f}".format,
     "loo_iae": "{:.3f}".format,
-    "refit_q2": format_q2,
+    "refit_q2": "{:z.4f}".format,
     "refit_coverage_error": "{:.3f}".format,
     "refit_instability": "{:.2g}".format,
 }
