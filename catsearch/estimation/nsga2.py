@@ -133,7 +133,8 @@ def _placer(
     values, vectors = np.linalg.eigh(np.nan_to_num(objective.slopes(state)[1][np.ix_(free, free)]))
     root = np.zeros((len(free), len(optimum)))
     root[:, free] = (vectors / np.sqrt(np.maximum(values, _LEAST_CURVATURE))) @ vectors.T
-    return lambda u: np.clip(optimum + u @ root, objective.lower, objective.upper)
+    # Crossover can return a parent with round-off added, which should not count as another point.
+    return lambda u: np.clip(optimum + np.round(u, 6) @ root, objective.lower, objective.upper)
 
 
 def _first_population(size: int, dimensions: int, rng: np.random.Generator) -> np.ndarray:

@@ -38,7 +38,7 @@ class Settings:
     restricted: bool = True
     shrinkage: bool = True
     n_starts: int = 4
-    effort: Effort = Effort(100, 0.005)  # noqa: RUF009  (immutable)
+    effort: Effort = Effort(100, 0.005, heat=12)  # noqa: RUF009  (immutable)
     seed: int = 0
     lengths: tuple[tuple[int, float], ...] = ()  # fixed length-scales of the core, relative to the range
     estimation: str = "likelihood"  # a key of ESTIMATORS
