@@ -6,7 +6,8 @@ from catsearch.model.clustering import distances, seriate
 from catsearch.model.responses import Responses, axis_spreads
 
 SIGNIFICANCE = 0.025
-_LEAST_TAU = 0.85
+_LEAST_TAU = 0.85  # Kendall's, between the order and those of the draws
+_LEAST_INNER_TAU = 0.7  # the same within groups
 _LANDMARKS = 12
 _MOST_TURNING = 0.4
 _N_CLOUDS = 200
@@ -15,8 +16,11 @@ _LARGEST_CLOUD = 40
 _LEAST_SPREADS = np.array([1, 0.6, 0.3])
 
 
-def supported_order(responses: Responses) -> np.ndarray | None:
-    """The levels from the end with the lower response to the other, or None. The cheap tests come first."""
+def supported_order(responses: Responses, membership: np.ndarray | None) -> np.ndarray | None:
+    """The levels from the end with the lower response to the other, or None.
+
+    `membership` gives the supported groups, if any. The cheap tests come first.
+    """
     if responses.count < 3 or not responses.differ:
         return None
     curves, distance = responses.curves, responses.distance
@@ -27,7 +31,15 @@ def supported_order(responses: Responses) -> np.ndarray | None:
     if curves[path[0]].mean() > curves[path[-1]].mean():
         path = path[::-1]
     places = _places(curves, curves[path])
-    if np.mean([_kendall_tau(places, _places(draw, curves[path])) for draw in responses.draws]) < _LEAST_TAU:
+    concordance = sum(_signs(_places(draw, curves[path])) for draw in responses.draws) * _signs(places)
+    concordance, pairs = concordance / len(responses.draws), ~np.eye(responses.count, dtype=bool)
+    if concordance[pairs].mean() < _LEAST_TAU:
+        return None
+    # Groups in a row would pass on the pairs between them, with their own levels in any order.
+    if (
+        membership is not None
+        and concordance[pairs & (membership[:, None] == membership)].mean() < _LEAST_INNER_TAU
+    ):
         return None
     return None if _chance_turns_as_little(curves, turning) else np.argsort(places, kind="stable")
 
@@ -72,9 +84,8 @@ def _places(curves: np.ndarray, corners: np.ndarray) -> np.ndarray:
     return nearest + share[np.arange(len(curves)), nearest]
 
 
-def _kendall_tau(first: np.ndarray, second: np.ndarray) -> float:
-    concordance = np.sign(first[:, None] - first) * np.sign(second[:, None] - second)
-    return float(concordance.sum() / (len(first) * (len(first) - 1)))
+def _signs(places: np.ndarray) -> np.ndarray:
+    return np.sign(places[:, None] - places)
 
 
 def _chance_turns_as_little(curves: np.ndarray, turning: float) -> bool:

@@ -36,7 +36,8 @@ def level_groups(ensemble: Ensemble, factor: int) -> Grouping:
 def relations(ensemble: Ensemble, factor: int) -> Relations:
     """Groups and order, from the levels' predicted responses and their uncertainty. See docs/levels.md."""
     responses = Responses(ensemble, factor)
-    membership, order = supported_groups(responses), supported_order(responses)
+    membership = supported_groups(responses)
+    order = supported_order(responses, membership)
     return Relations(
         _as_groups(membership, responses.count),
         None if order is None else tuple(order.tolist()),

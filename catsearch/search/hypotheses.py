@@ -104,26 +104,26 @@ def _setting(pool: Pool, leader: Candidate, f: int) -> Candidate:
 def _fit(pool: Pool, setting: Candidate, claim: _Claim) -> tuple[float, float]:
     """The best evidence with the claim, and with no structure. NaN where there is no finished fit."""
 
-    def best(kernels: list[LevelKernel]) -> float:
-        scores = []
+    def best(kernels: list[LevelKernel]) -> Candidate | None:
+        children = []
         for move in (Move("stated", kernel, claim.factor) for kernel in kernels):
             if not pool.out_of_time and (structure := pool.parent(setting).apply(move)):
-                child = pool.child(setting, move, structure, patient=True)
-                scores += [child.score] if child.fit else []
-        return max(scores, default=np.nan)
+                children.append(pool.child(setting, move, structure, patient=True))
+        return max((child for child in children if child.fit), key=lambda child: child.score, default=None)
 
     if not claim.kernels:
         return 0.0, 0.0
-    count = claim.kernels[0].n_levels
-    scores = (
-        best(claim.kernels),
-        best([CompoundSymmetry(n_levels=count, variances=on) for on in (False, True)]),
-    )
-    if not pool.out_of_time:
-        # What the data would have claimed by themselves.
-        found = pool.step(setting, Move(claim.kernels[0].name, 0, claim.factor))
-        pool.step(found, Move("variances", True, claim.factor))
-    return (np.nan, np.nan) if pool.out_of_time else scores
+    count, family = claim.kernels[0].n_levels, claim.kernels[0].name
+    stated = best(claim.kernels)
+    plain = best([CompoundSymmetry(n_levels=count, variances=on) for on in (False, True)])
+    if stated is None or plain is None:
+        return np.nan, np.nan
+    # Rivals: what the data would have claimed by themselves, and how they would amend the claim.
+    for parent, variant in ((setting, 0), (stated, 0), (stated, 1)):
+        if not pool.out_of_time:
+            found = pool.step(parent, Move(family, variant, claim.factor))
+            pool.step(found, Move("variances", True, claim.factor))
+    return (np.nan, np.nan) if pool.out_of_time else (stated.score, plain.score)
 
 
 def _best_rival(pool: Pool, setting: Candidate, claim: _Claim) -> float:

@@ -1,0 +1,144 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks import problems, rohmer
+from benchmarks.level_tables import level_table
+from catsearch import CatSearchRegressor, InputError, SearchSpace, load
+from catsearch.space.definition import Estimation, Hypothesis
+
+ROOT = Path(__file__).parent.parent
+
+
+def fitted(table, factor="u", time_limit=None, **claims):
+    stated = [
+        {"name": name, "factor": factor, "groups" if isinstance(claim[0], list) else "order": claim}
+        for name, claim in claims.items()
+    ]
+    model = CatSearchRegressor("fast", SearchSpace(hypotheses=stated), time_limit=time_limit)
+    return model.fit(table.drop(columns="y"), table["y"])
+
+
+def verdicts(model):
+    return dict(zip(model.hypotheses_["name"], model.hypotheses_["verdict"], strict=True))
+
+
+@pytest.fixture(scope="module")
+def wave():
+    return level_table("travelling wave", 0)
+
+
+@pytest.mark.parametrize("size", rohmer.SIZES)
+def test_the_wrong_experts_rank_below_the_right_ones_on_branin(size):
+    outcome = rohmer.judge_experts("sliced", size, 0, "fast")
+    assert outcome["E above EW"] and outcome["O above OW"]
+    assert not any(outcome[key] for key in ("EW supported", "OW supported", "E rejected", "O rejected"))
+
+
+def test_right_and_wrong_groups():
+    table, labels = level_table("three groups of curves", 0)
+    right = [labels[g::3] for g in range(3)]
+    assert verdicts(fitted(table, right=right)) == {"right": "supported"}
+    assert verdicts(fitted(table, wrong=[labels[:4], labels[4:]])) == {"wrong": "rejected"}
+    near = [right[0][1:], right[1] + right[0][:1], right[2]]
+    assert verdicts(fitted(table, near=near)) == {"near": "rejected"}
+
+
+def test_groups_that_differ_only_by_an_offset_are_supported():
+    labels = problems.level_names("beam", "inertia", 12)
+    groups = [labels[group].tolist() for group in problems.PROBLEMS["beam"].groups]
+    model = fitted(problems.split("beam", 72, 0)[0], "inertia", shapes=groups)
+    assert verdicts(model) == {"shapes": "supported"}
+
+
+def test_orders_enter_the_leaderboard_and_the_saved_model(wave, tmp_path):
+    table, labels = wave
+    model = fitted(table, right=labels, backwards=labels[::-1], wrong=labels[::2] + labels[1::2])
+    assert verdicts(model) == {"right": "supported", "backwards": "supported", "wrong": "rejected"}
+    assert {"right, backwards", "wrong"} <= set(model.leaderboard_["hypothesis"])
+    assert model.weights_[model.leaderboard_["hypothesis"] == "wrong"].sum() == 0
+    model.save(tmp_path / "model.catsearch")
+    assert verdicts(load(tmp_path / "model.catsearch")) == verdicts(model)
+
+
+@pytest.mark.parametrize("name", ["no effect", "a curve per level", "pure noise"])
+def test_an_irrelevant_expert_is_not_supported(name):
+    table, labels = level_table(name, 1)
+    model = fitted(table, halves=[labels[::2], labels[1::2]], order=labels)
+    assert set(verdicts(model).values()) <= {"indistinguishable", "rejected"}
+
+
+def test_an_ordered_category_is_a_hypothesis(wave):
+    table, labels = wave
+
+    def ordered(categories):
+        return fitted(table.assign(u=pd.Categorical(table["u"], categories, ordered=True)))
+
+    assert verdicts(ordered([*labels, "never run"])) == {"order of u": "supported"}
+    assert verdicts(ordered(sorted(labels))) == {"order of u": "rejected"}
+    assert fitted(table.astype({"u": "category"})).hypotheses_ is None
+
+
+def test_a_hypothesis_that_rules_nothing_out_is_indistinguishable(wave):
+    table, labels = wave
+    model = fitted(table, one=[labels], each=[[label] for label in labels])
+    assert set(verdicts(model).values()) == {"indistinguishable"}
+
+
+def test_no_verdict_is_drawn_from_fits_cut_short(wave):
+    model = fitted(wave[0], time_limit=1e-6, right=wave[1])
+    assert verdicts(model) == {"right": "untested"}
+
+
+def test_misspelt_labels_and_columns_are_refused(wave):
+    table, labels = wave
+    with pytest.raises(InputError, match=f"no level '{labels[0]}x'"):
+        fitted(table, typo=[labels[0] + "x", *labels[1:]])
+    with pytest.raises(InputError, match=f"'{labels[0]}'.* listed 0 times"):
+        fitted(table, short=labels[1:])
+    with pytest.raises(InputError, match="listed 2 times"):
+        fitted(table, twice=[labels[:3], labels[2:]])
+    with pytest.raises(InputError, match="'x0' is not a factor"):
+        fitted(table, "x0", order=labels)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("kernel = ['gaussian']", "unknown key 'kernel'.*'kernels'"),
+        ("levels = ['lvpg']", "'lvpg'.*'lvgp'"),
+        ("[[hypotheses]]\nname = 'a'\nfactor = 'u'\ngroup = [['a'], ['b']]", "unknown key.*'groups'"),
+        ("[[hypotheses]]\nname = 'a'\nfactor = 'u'", "either groups or order"),
+        ("[[hypotheses]]\nname = 'a'\nfactor = 'u'\ngroups = ['a', 'b']", "groups"),
+        ("sums = no", "line 1"),
+    ],
+)
+def test_a_faulty_file_is_refused(text, complaint, tmp_path):
+    (path := tmp_path / "space.toml").write_text(text)
+    with pytest.raises(InputError, match=complaint):
+        SearchSpace.read(path)
+
+
+@pytest.mark.parametrize(
+    "path", [p for p in sorted(ROOT.glob("search_spaces/*.toml")) if p.stem != "waves"], ids=lambda p: p.stem
+)
+def test_each_shipped_file_runs(path):
+    stiffness = pd.Series({"nylon": 3, "PEEK": 4, "aluminium": 70, "titanium": 110, "steel": 200}).repeat(5)
+    X = pd.DataFrame({"material": stiffness.index, "load": np.random.default_rng(0).uniform(1, 2, 25)})
+    y = X["load"] * np.log(stiffness.to_numpy())
+    space = SearchSpace.read(path)
+    space = space.model_copy(update={"trials": min(space.trials or 10, 10)})
+    assert CatSearchRegressor("fast", space).fit(X, y).score(X, y) > 0.99
+
+
+def test_the_default_file_and_the_manual_hold_every_key():
+    path = ROOT / "search_spaces/default.toml"
+    read, default = SearchSpace.read(path).model_dump(), SearchSpace().model_dump()
+    assert read | {"kernels": sorted(read["kernels"])} == default | {"kernels": sorted(default["kernels"])}
+    manual = (ROOT / "docs/search-spaces.md").read_text(encoding="utf-8")
+    for key in [*SearchSpace.model_fields, *Estimation.model_fields]:
+        assert re.search(rf"\b{key}\b", path.read_text(encoding="utf-8")) and f"`{key}`" in manual, key
+    assert all(f"`{key}`" in manual for key in Hypothesis.model_fields)
