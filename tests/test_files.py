@@ -131,6 +131,10 @@ def test_first_run_is_kept_when_it_failed(read):
     assert (sheet.names, len(sheet)) == (("base", "solvent", "yield"), 4)
 
 
+def test_row_of_minus_signs_is_a_run_of_a_two_level_design(read):
+    assert len(read("A,B,y\n-,-,\n-,+,2\n+,-,3\n+,+,5\n")) == 4
+
+
 def test_level_called_max_is_no_totals_row(read):
     assert len(read("power,x,y\nlow,1,2\nlow,2,3\nhigh,1,5\nhigh,3,4\nmax,2,9\n")) == 5
 

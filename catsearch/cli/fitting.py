@@ -251,13 +251,13 @@ def _outlook_of_missing(model: Any, runs: TargetRuns) -> list[str]:
         return []
     side, tail, share = ("above", "upper", below) if below > 0.5 else ("below", "lower", 1 - below)
     return [
-        f"The runs without a result are predicted at about {typical:.3g}, {side} {share:.0%} of the measured "
+        f"The runs without a result are predicted at about {typical:.4g}, {side} {share:.0%} of the measured "
         f"ones. If they failed, the {tail} tail of {runs.y.name!r} rests on few runs."
     ]
 
 
 def _shortfall(target: str, q2: float | None, settings: Settings) -> str:
-    found = "was not measured" if q2 is None else f"is {q2:.4f}"
+    found = "was not measured" if q2 is None else f"is {q2:.6g}"
     return f"Q² of {target!r} on unseen rows {found}, so the required {settings.min_q2:g} is not met."
 
 
@@ -269,7 +269,7 @@ def _judge(study: Study, settings: Settings) -> int:
     for target in study.folders:
         q2 = study.summary(target)["study"]["q2"]
         if q2 is not None and q2 >= settings.min_q2:
-            say(f"Passed: Q² of {target!r} on unseen rows is {q2:.4f}, and {settings.min_q2:g} is required.")
+            say(f"Passed: Q² of {target!r} on unseen rows is {q2:.6g}, and {settings.min_q2:g} is required.")
         else:
             say(f"Failed: {_shortfall(target, q2, settings)}")
             status = BELOW_THRESHOLD

@@ -187,6 +187,11 @@ class Audit:
             faults.append(
                 f"Row {values.index[-1]} holds the sum of {name!r}. Delete the row, or label it 'Total'."
             )
+        if len(marked := suspects.placeholders(values)):
+            faults.append(
+                f"The target {name!r} is {marked.iloc[0]:g} in {name_rows(marked.index.tolist())}, "
+                "far from all other results. Write 'failed' for a run without a result."
+            )
         self.problems += faults
         return measured
 
@@ -265,7 +270,7 @@ class Audit:
                 return True
             if likeness == "linear":
                 self.problems.append(
-                    f"Column {name!r} is the target {target!r} again, up to units or rounding. Pass "
+                    f"Column {name!r} is the target {target!r} again, nearly or in other units. Pass "
                     f"--ignore {as_argument(name)} if it is a copy, or --numeric {as_argument(name)} if it "
                     "is a true input."
                 )

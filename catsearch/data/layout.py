@@ -64,7 +64,10 @@ class Layout:
     def is_units(self, row: Row) -> bool:
         """Whether the row below the header gives units, and is no run."""
         if all(_UNIT.fullmatch(cell) for cell in row):
-            return True
+            # In a two-level design, a row of minus signs is a run.
+            return bool(self.numeric) and all(
+                not row[j] or self._counts[j][row[j]] == 1 for j in self.textual
+            )
         words = self._words(row)
         if not words or any(map(is_number, row)) or self._has_known_label(row):
             return False

@@ -15,7 +15,7 @@ from catsearch.data.limits import MAX_LEVELS
 _ENOUGH_RUNS = 8
 _ID_NAME = re.compile(
     r"(run|row|case|sample|sim|simulation|exp|experiment|trial|test|entry|obs|essai|versuch|job)?"
-    r"[ _.\-]*(id|idx|index|no|nr|n°|num|number|numéro|#)?\.?"
+    r"[ _.\-]*(id|idx|index|(?-i:[Nn]o)|nr|n°|num|number|numéro|#)?\.?"
     r"|.*[ _.\-](id|idx)|(?-i:.*[a-z]I[dD])|unnamed: \d+",
     re.IGNORECASE,
 )
@@ -78,6 +78,12 @@ def is_total(values: pd.Series) -> bool:
     )
 
 
+def placeholders(values: pd.Series) -> pd.Series:
+    """The results such as -999 that a simulator writes for a failed run, if no other result is near them."""
+    marked = values.isin([-999, -9999, -99999, -999999])
+    return values[marked & (values[~marked].min() > values / 10)]
+
+
 def likeness(column: pd.Series, target: pd.Series) -> Literal["copy", "linear", "close"] | None:
     """How closely an input follows the target.
 
@@ -95,9 +101,10 @@ def likeness(column: pd.Series, target: pd.Series) -> Literal["copy", "linear", 
     linear = abs(np.corrcoef(x / x.abs().max(), y / y.abs().max())[0, 1])
     ranked = abs(np.corrcoef(x.rank(), y.rank())[0, 1])
     rounded = (x - y).abs().max() < 0.01 * (y.max() - y.min())
-    if ranked > 0.995 and _stem(str(target.name)) <= _stem(str(column.name)):
+    kindred = _stem(str(target.name)) <= _stem(str(column.name))
+    if kindred and ranked > 0.9999:
         return "copy"
-    if linear > 1 - 1e-6 or rounded:
+    if linear > 1 - 1e-6 or rounded or (kindred and ranked > 0.995):
         return "linear"
     return "close" if max(linear, ranked) > 0.95 else None
 
