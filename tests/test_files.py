@@ -161,6 +161,7 @@ def test_columns_are_found_whatever_their_case_and_spacing(read):
         ("x,x,y\n1,2,3\n", "Columns A and B .* share the name 'x'"),
         ("x,y\n1,2\n1,5,3\n4,5\n6,7\n", "Row 3 .* has 3 cells"),
         ('x,y\n1,2\n"3,4\n5,6\n', "Row 3 .* quotation mark"),
+        (FORMS["tabs in UTF-16"][:-1], "cut short"),
         (b"PK\x03\x04 cut short", "cannot be opened as a workbook"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a workbook, nor text"),
         (as_workbook({"May": NATIVE, "June": NATIVE}), "several sheets: 'May' and 'June'.*--sheet"),

@@ -61,6 +61,12 @@ def split_text(content: bytes, path: Path) -> tuple[Dialect, Iterator[list[str]]
         raise InputError(
             f"{path} is not a workbook, nor text in UTF-8, UTF-16 or Windows-1252. {_SAVE_AGAIN}"
         )
+    try:
+        content.decode(encoding)
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path} ends in the middle of a letter, so it was cut short. Copy it again."
+        ) from None
     lines = io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
     head = list(islice(lines, 60))
     lines.seek(0)
