@@ -9,7 +9,7 @@ import numpy as np
 from catsearch.estimation.optimiser import Point, minimise
 from catsearch.estimation.penalised import Penalised
 from catsearch.gp import criteria
-from catsearch.gp.crossvalidation import leave_one_out
+from catsearch.gp.crossvalidation import leave_one_out_with_refit
 from catsearch.gp.likelihood import Likelihood
 from catsearch.kernels import Structure
 from catsearch.kernels.outputs import Transform
@@ -34,7 +34,8 @@ class Fit:
     n_parameters: int
     loo_errors: np.ndarray  # y less its leave-one-out median, over the standard deviation of y
     loo_scores: np.ndarray  # standardised leave-one-out residuals
-    loo_log_density: np.ndarray  # of each result, in the same units as `loo_errors`
+    leverage: np.ndarray  # of each run on the hyperparameters
+    loo_log_density: np.ndarray  # of each result in the units of `loo_errors`, corrected for leverage
     misfit: float  # the mean square of those residuals before standardising, over the core's variance
     steps: int
     seconds: float
@@ -43,6 +44,11 @@ class Fit:
     @property
     def loo_q2(self) -> float:
         return float(1 - np.mean(self.loo_errors**2))
+
+    @property
+    def corrected_error(self) -> float:
+        """The mean squared leave-one-out error, had the hyperparameters been estimated again each time."""
+        return float(np.mean((self.loo_errors / (1 - self.leverage)) ** 2)) + 1e-18
 
     @property
     def loo_iae(self) -> float:
@@ -81,7 +87,9 @@ def fit(objective: Penalised, starts: list[np.ndarray], effort: Effort) -> Fit:
 def _scored(objective: Penalised, point: Point, steps: int, began: float, cut_short: bool) -> Fit:
     likelihood: Likelihood = objective.likelihood
     layout, state, y = likelihood.layout, point.state, likelihood.runs.y
-    residual, variance = leave_one_out(likelihood, state)
+    precision = objective.prior_precision(point.theta)
+    residual, variance, leverage = leave_one_out_with_refit(likelihood, state, precision)
+    refit_variance, refit_squares = variance / (1 - leverage), residual**2 / (variance * (1 - leverage))
     transform = Transform(likelihood.output, point.theta[layout.output])
     median, slope = transform.inverse(state.t - residual), transform.forward(y)[1] * (y.std() or 1.0)
     errors = np.round((y - median) / (y.std() or 1.0), 9)
@@ -96,7 +104,8 @@ def _scored(objective: Penalised, point: Point, steps: int, began: float, cut_sh
         n_parameters=layout.n_free + len(likelihood.basis) + (not likelihood.known_noise),
         loo_errors=errors,
         loo_scores=residual / np.sqrt(variance),
-        loo_log_density=np.log(slope) - (np.log(2 * np.pi * variance) + residual**2 / variance) / 2,
+        leverage=leverage,
+        loo_log_density=np.log(slope) - (np.log(2 * np.pi * refit_variance) + refit_squares) / 2,
         misfit=float(np.mean(residual**2) / state.variance),
         steps=steps,
         seconds=time.perf_counter() - began,

@@ -11,9 +11,8 @@ import numpy as np
 
 from catsearch.gp.compiled import add_multiple, cholesky, compiled, dot, solve
 
-MEMORY = 3
+MEMORY = 6
 LONGEST_STEP = 2.5
-DAMP = 0.3
 
 
 class Objective(Protocol):
@@ -38,7 +37,7 @@ class Point(NamedTuple):
 @compiled
 def _direction(
     theta: np.ndarray, gradient: np.ndarray, curvature: np.ndarray, lower: np.ndarray, upper: np.ndarray,
-    steps: np.ndarray, changes: np.ndarray, damping: float, damp: float, longest_step: float,
+    steps: np.ndarray, changes: np.ndarray, damping: float,
 ) -> np.ndarray:  # fmt: skip
     """The two-loop recursion on the parameters that no bound holds. Remembered steps come newest first."""
     size = len(theta)
@@ -49,7 +48,7 @@ def _direction(
             for other in range(size):
                 seed[p, other] = seed[other, p] = 0.0
         # Where a log parameter fades out, the information vanishes faster than the true curvature.
-        seed[p, p] = seed[p, p] * (1 + 1e-12) + damping + damp * min(abs(gradient[p]), 5.0) + 1 - free[p]
+        seed[p, p] = seed[p, p] * (1 + 1e-12) + damping + 0.1 * min(abs(gradient[p]), 5.0) + 1 - free[p]
         direction[0, p] = -gradient[p] * free[p]
     step = direction[0]
     if not cholesky(seed):
@@ -64,12 +63,12 @@ def _direction(
     solve(seed, direction, True)
     for k in range(len(steps) - 1, -1, -1):
         add_multiple(step, weights[k] - dot(changes[k], step) / dot(steps[k], changes[k]), steps[k])
-    longest = longest_step
+    longest = LONGEST_STEP
     for p in range(size):
         step[p] *= free[p]
         longest = max(longest, abs(step[p]))
     for p in range(size):
-        step[p] = min(max(theta[p] + step[p] * longest_step / longest, lower[p]), upper[p]) - theta[p]
+        step[p] = min(max(theta[p] + step[p] * LONGEST_STEP / longest, lower[p]), upper[p]) - theta[p]
     return step
 
 
@@ -95,7 +94,7 @@ def minimise(
     for iteration in range(iterations if len(theta) else 0):
         step = _direction(
             point.theta, point.gradient, point.curvature, objective.lower, objective.upper,
-            steps[:remembered], changes[:remembered], damping, DAMP, LONGEST_STEP,
+            steps[:remembered], changes[:remembered], damping,
         )  # fmt: skip
         promise = -float(point.gradient @ step)
         if 0 <= promise < tolerance and not remembered:
@@ -116,7 +115,7 @@ def minimise(
         gain = point.value - value
         reached = Point(point.theta + length * step, value, state, *objective.slopes(state))
         change = reached.gradient - point.gradient
-        if MEMORY and 0.1 * promise < step @ change:
+        if 0.1 * promise < step @ change:
             steps[1:], changes[1:] = steps[:-1], changes[:-1]
             steps[0], changes[0], remembered = length * step, change, min(remembered + 1, MEMORY)
         else:

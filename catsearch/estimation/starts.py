@@ -21,7 +21,8 @@ def cold_starts(layout: Layout, count: int, rng: np.random.Generator) -> list[np
         centre + scale * rng.standard_normal(layout.size) * (0.05 if k < 2 else 0.8)
         for k in range(max(count, 2))
     ]
-    starts[1][layout.lengths] = centre[layout.lengths] - 1.7
+    starts[0][layout.lengths] -= 0.5
+    starts[1][layout.lengths] = centre[layout.lengths] - 2.2
     for slot in layout.slots:
         apart = 1 - np.eye(slot.kernel.n_levels)
         jiggle = 1 + 0.1 * rng.random(len(apart))

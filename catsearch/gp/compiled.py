@@ -125,7 +125,7 @@ def mirror(matrix: np.ndarray) -> None:
     for top in range(0, n, 32):
         for left in range(0, top + 1, 32):
             for i in range(np.uint64(top), np.uint64(min(top + 32, n))):
-                for j in range(np.uint64(left), np.uint64(min(left + 32, np.int64(i)))):
+                for j in range(np.uint64(left), np.uint64(min(left + 32, int(i)))):
                     matrix[i, j] = matrix[j, i]
 
 

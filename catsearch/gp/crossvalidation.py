@@ -17,6 +17,24 @@ def leave_one_out(likelihood: Likelihood, state: State) -> tuple[np.ndarray, np.
     return alpha / diagonal, state.variance / diagonal
 
 
+def leave_one_out_with_refit(
+    likelihood: Likelihood, state: State, prior_precision: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`leave_one_out`, and each run's leverage on the hyperparameters.
+
+    To first order a hyperparameter acts as one more trend function. Estimating them all again
+    without a run then divides its residual and its variance by one minus that leverage.
+    """
+    Q, alpha = likelihood.precision(state)
+    diagonal = np.maximum(Q.diagonal(), 1e-300)
+    pushes = likelihood.contract(state, Q, alpha)[1]
+    pulls = pushes @ Q
+    information = pulls @ pushes.T / state.variance
+    information += np.diag(prior_precision + 1e-9 * np.abs(information.diagonal()))
+    leverage = np.sum(pulls * np.linalg.solve(information, pulls), axis=0) / (state.variance * diagonal)
+    return alpha / diagonal, state.variance / diagonal, np.clip(leverage, 0, 0.95)
+
+
 def leave_folds_out(
     likelihood: Likelihood, state: State, folds: Iterable[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:

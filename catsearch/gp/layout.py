@@ -62,17 +62,21 @@ class Layout:
         for t, term in enumerate(structure.terms):
             name: Hashable = (term.inputs, term.factors) if t else CORE
             names.append(name := (name, t) if name in names else name)
-            variances.append(self._add(Key("variance", name), prior(1, -1, 2, -25, 14)).start if t else -1)
+            variances.append(
+                self._add(Key("variance", name), prior(1, -1.5, 1.5, -25, 14)).start if t else -1
+            )
             kind, first_axis, first_slot = NUMERIC_KERNELS.index(term.kernel), len(columns), len(self.slots)
             # Lengths grow with the dimension, or all rows would start out unrelated.
-            length_prior = prior(1, 0.5 * np.log(len(term.inputs) or 1) - 0.5, 1.0, -5, 9)
+            length_prior = prior(1, 0.5 * np.log(len(term.inputs) or 1), 1.0, -5, 9)
             for j in term.inputs:
                 key = Key("length", name, None if j in term.pooled else j)
                 lengths.append(self._add(key, length_prior).start)
                 columns.append(j)
                 scales.append(pairs.AXIS_SCALE[kind])
             for f, kernel in term.levels:
-                key = Key("levels", name, f)
+                # A term that repeats the core's kernel of several parameters also shares them.
+                shared = kernel.size > 1 and (f, kernel) in structure.core.levels
+                key = Key("levels", CORE if shared else name, f)
                 self.slots.append(Slot(t, f, kernel, self._add(key, kernel.prior), key))
             terms.append((kind, first_axis, len(columns), first_slot, len(self.slots)))
         first_warp = self.size
@@ -80,11 +84,14 @@ class Layout:
         self.warps = slice(first_warp, self.size)
         self.output = self._add(Key("output"), OUTPUTS[structure.output].prior)
         # With known noise, this parameter is instead the log of one over the core's variance.
-        noise_prior = prior(1, 0, 3, -25, 25) if known_noise else prior(1, -3.5, 2.0, -36, 8)
+        noise_prior = prior(1, 0, 3, -25, 25) if known_noise else prior(1, -3.5, 1.7, -36, 8)
         self.noise = self._add(Key("noise"), noise_prior).start if known_noise or structure.nugget else None
         self.prior = joined(self._priors)
-        self.n_free = self.size - sum(slot.kernel.size - slot.kernel.n_free for slot in self.slots)
+        redundant = {slot.key: slot.kernel.size - slot.kernel.n_free for slot in self.slots}
+        self.n_free = self.size - sum(redundant.values())
 
+        keys = [slot.key for slot in self.slots]
+        self.first_alike = [keys.index(key) for key in keys]
         self.terms = np.array(terms)
         self.columns, self.lengths = np.array(columns, dtype=int), np.array(lengths, dtype=int)
         self.axis_scales = np.array(scales)
@@ -108,7 +115,11 @@ class Layout:
         return variances
 
     def level_matrices(self, theta: np.ndarray) -> list[np.ndarray]:
-        return [slot.kernel.matrix(theta[slot.parameters]) for slot in self.slots]
+        matrices: dict[int, np.ndarray] = {}
+        for k, slot in enumerate(self.slots):
+            first = self.first_alike[k]
+            matrices[k] = slot.kernel.matrix(theta[slot.parameters]) if first == k else matrices[first]
+        return list(matrices.values())
 
     def unit(self, runs: Runs, points: Points) -> np.ndarray:
         return unit_coordinates(points.x, runs.low, runs.high, self.structure.logged)

@@ -157,10 +157,12 @@ class Likelihood:
             W, alpha, self.jitter, layout.terms, state.variances, *state.sites,
             layout.targets, state.motion, layout.size,
         )  # fmt: skip
-        line = 0
+        line, jacobians = 0, {}
         for (_, factor, kernel, span, _), T in zip(layout.slots, state.matrices, strict=True):
             if span.stop > span.start:
-                jacobian = kernel.jacobian(state.theta[span], T)
+                if span.start not in jacobians:
+                    jacobians[span.start] = kernel.jacobian(state.theta[span], T)
+                jacobian = jacobians[span.start]
                 pairs.pull_back_levels(
                     jacobian, self._codes[factor], line, span.start, *by_level, traces, pushes
                 )

@@ -200,7 +200,7 @@ def pull_back_levels(
             for p in range(size):
                 push[p] += weight * jacobian[b, a, p]
         for p in range(size):
-            pushes[first_parameter + p, j] = push[p]
+            pushes[first_parameter + p, j] += push[p]
     for p in range(size):
         push[p] = 0.0
     for b in range(count):
@@ -208,4 +208,4 @@ def pull_back_levels(
             for p in range(size):
                 push[p] += summed[b, a] * jacobian[b, a, p]
     for p in range(size):
-        traces[first_parameter + p, 0] = push[p]
+        traces[first_parameter + p, 0] += push[p]

@@ -93,6 +93,12 @@ class Posterior:
         covariance *= self.state.variance
         return covariance
 
+    def core_covariance(self) -> np.ndarray:
+        """The core term between the training runs, over its variance."""
+        K, sites = np.empty((len(self.runs),) * 2), self.state.sites
+        pairs.fill(K, self.layout.terms[:1], self.state.variances, sites.axes, *sites, False)
+        return K
+
     def level_covariance(self, factor: int) -> np.ndarray:
         """The prior covariance between a factor's levels at equal other inputs, summed over terms."""
         terms = [np.full((self.runs.n_levels[factor],) * 2, variance) for variance in self.state.variances]

@@ -95,6 +95,7 @@ class LevelKernel(ABC):
     """
 
     name: ClassVar[str]
+    promise: ClassVar[float] = 0.4  # from 0 to 1: how early a search tries the family
     n_levels: int = field(default=0, kw_only=True)  # set by `bind`
     variances: bool = field(default=False, kw_only=True)
 
@@ -157,7 +158,7 @@ class LevelKernel(ABC):
 
     @cached_property
     def prior(self) -> Prior:
-        deviations = [prior(self.n_levels, 0, 0.4, -8, 8)] if self.variances else []
+        deviations = [prior(self.n_levels, 0, 0.3, -8, 8)] if self.variances else []
         return joined([self._prior(), *deviations])
 
     @property

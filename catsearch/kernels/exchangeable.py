@@ -28,6 +28,8 @@ class _Fixed(LevelKernel):
 class NoEffect(_Fixed):
     """T = 1: the factor does not matter."""
 
+    promise = 0.2
+
     def _matrix(self, theta: np.ndarray) -> np.ndarray:
         return np.ones((self.n_levels, self.n_levels))
 
@@ -36,6 +38,8 @@ class NoEffect(_Fixed):
 @dataclass(frozen=True)
 class Independent(_Fixed):
     """T = I: the levels share nothing. In a term of its own, this is a factor's main effect."""
+
+    promise = 0.1
 
     def _matrix(self, theta: np.ndarray) -> np.ndarray:
         return np.eye(self.n_levels)
@@ -49,6 +53,8 @@ class CompoundSymmetry(LevelKernel):
     The floor is 0, or -1 / (C - 1) with `negative`. The diffusion kernel on unordered levels is
     this kernel with a floor of 0.
     """
+
+    promise = 0.3
 
     negative: bool = False
 
@@ -94,6 +100,8 @@ class OneHot(LevelKernel):
     log w[a] is a shared parameter plus one of the level's own, so that the prior shrinks the levels
     towards each other.
     """
+
+    promise = 0.42
 
     def bind(self, factor: Factor) -> LevelKernel:
         bound = replace(self, n_levels=len(factor.labels))

@@ -49,6 +49,8 @@ class Hypersphere(LevelKernel):
     Ho_NC is the default, Ho drops `negative`, and He_NC and He add `variances`.
     """
 
+    promise = 0.4
+
     negative: bool = True
 
     @classmethod
@@ -81,7 +83,7 @@ class Hypersphere(LevelKernel):
 
     def _prior(self) -> Prior:
         centre = self._parameters(0.5 + 0.5 * np.eye(self.n_levels))
-        return prior(len(centre), centre, 0.7 if self.negative else 1.2, -12, 12)
+        return prior(len(centre), centre, 0.5 if self.negative else 1.2, -12, 12)
 
     def _matrix(self, theta: np.ndarray) -> np.ndarray:
         return _unit_gram(self._rows(theta))
@@ -107,6 +109,8 @@ class Hypersphere(LevelKernel):
 @dataclass(frozen=True)
 class EHH(LevelKernel):
     """Exponential homoscedastic hypersphere (Saves et al. 2023): T = exp(20 (L Lᵀ - 1))."""
+
+    promise = 0.2
 
     def bind(self, factor: Factor) -> LevelKernel:
         bound = replace(self, n_levels=len(factor.labels))
@@ -143,6 +147,8 @@ class LowRank(LevelKernel):
     a direction apart. Without `negative` the entries of L are positive. With `own_part`, which needs
     `variances`, a common amount is added to the diagonal.
     """
+
+    promise = 0.9
 
     rank: int = 2
     negative: bool = True

@@ -32,6 +32,8 @@ class LVGP(LevelKernel):
     kernel contains compound symmetry. No point is pinned: the prior settles shifts and rotations.
     """
 
+    promise = 1.0
+
     dimensions: int = 2
     own_part: bool = False
 
@@ -97,6 +99,8 @@ class Wasserstein(LevelKernel):
 
     W₂ is the Wasserstein distance between the results of two levels, from their quantiles.
     """
+
+    promise = 0.15
 
     power: int = 1
     quantiles: tuple[tuple[float, ...], ...] = field(default=(), repr=False)

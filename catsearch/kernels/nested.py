@@ -41,6 +41,8 @@ class Nested(LevelKernel):
     "ho" (any correlations, one variance) or "he" (any covariance).
     """
 
+    promise = 0.48
+
     groups: Sequence[Sequence[Any]] = ()
     between: str = "cs"
     within: str = "cs"

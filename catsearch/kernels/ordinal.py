@@ -136,6 +136,8 @@ class _Ordered(LevelKernel):
 class Ordinal(_Ordered):
     """An ordered kernel whose k is Matérn 5/2, or Gaussian with `smooth`."""
 
+    promise = 0.6
+
     smooth: bool = False
 
     @classmethod
@@ -165,6 +167,8 @@ class Ordinal(_Ordered):
 @dataclass(frozen=True)
 class Cosine(_Ordered):
     """An ordered kernel whose k is the cosine. The span stays below π, so correlation falls with distance."""
+
+    promise = 0.25
 
     def _span(self, log_span: float) -> tuple[float, float]:
         share = 1 / (1 + np.pi * np.exp(-log_span))

@@ -94,6 +94,17 @@ class Structure:
     def with_core(self, core: Term) -> "Structure":
         return replace(self, terms=(core, *self.terms[1:]))
 
+    def with_levels(self, kernels: Mapping[int, LevelKernel]) -> "Structure":
+        """New kernels for some factors: in the core, and in each term that repeated the core's."""
+        old = {(f, kernel) for f, kernel in self.core.levels if kernel.size}
+        others = (
+            term.with_levels(
+                {f: kernels[f] for f, kernel in term.levels if f in kernels and (f, kernel) in old}
+            )
+            for term in self.terms[1:]
+        )
+        return replace(self, terms=(self.core.with_levels(kernels), *others))
+
     def given_outputs(self, quantiles: Callable[[int], np.ndarray]) -> "Structure":
         """The structure after its kernels have taken their constants from `quantiles(factor)`."""
         terms = (

@@ -1,6 +1,4 @@
-"""Learn from held-out rows how far to fall back on the plain GP, and how to stretch the intervals."""
-
-from dataclasses import replace
+"""Learn from held-out rows how far to fall back on the plain models, and how to stretch the intervals."""
 
 import numpy as np
 from scipy.special import ndtr
@@ -8,27 +6,27 @@ from scipy.special import ndtr
 from catsearch.estimation.fit import Fit
 from catsearch.model.calibration import Calibration
 from catsearch.model.law import Law
+from catsearch.search.blend import Shares
 
+USUAL_FALLBACK = 0.5
 _SHARES = np.linspace(0, 1, 11)
-_LOG_SCALES = np.sinh(np.linspace(-2.2, 3, 66)) / 1.7
-_TAILS = np.linspace(0.01, 1.21, 9)
+_LOG_SCALES = np.sinh(np.linspace(-2.4, 2.8, 53)) / 1.7
+_TAILS = np.linspace(0.01, 1.21, 7)
 
 
-def with_fallback(law: Law, share: float) -> Law:
-    """Move that share of the weight to the last member."""
-    weights = (1 - share) * law.weights
-    weights[-1] += share
-    return replace(law, weights=weights)
+def squared_errors(law: Law, shares: Shares, y: np.ndarray) -> np.ndarray:
+    """For each share of the grid, the sum of squared errors."""
+    predictions = np.array([shares.weights(share) for share in _SHARES]) @ law.member_moments()[0]
+    return np.sum((y - predictions) ** 2, axis=1)
 
 
-def fallback_share(laws: list[Law], results: list[np.ndarray]) -> float:
-    """The share with the least squared error."""
-    squares = np.zeros(len(_SHARES))
-    for law, y in zip(laws, results, strict=True):
-        means = law.member_moments()[0]
-        searched, plain = law.weights @ means, means[-1]
-        squares += np.sum((y - searched - _SHARES[:, None] * (plain - searched)) ** 2, axis=1)
-    return float(_SHARES[np.argmin(squares)])
+def best_fallback(squares: np.ndarray, n_rows: int) -> float:
+    """The posterior mean of the share, rounded to the grid. Errors have heavy tails, so a row counts half."""
+    log_posterior = (
+        -n_rows / 4 * np.log(squares / squares.max()) - 0.5 * ((_SHARES - USUAL_FALLBACK) / 0.35) ** 2
+    )
+    posterior = np.exp(log_posterior - log_posterior.max())
+    return float(np.round(posterior @ _SHARES / posterior.sum(), 1))
 
 
 def log_scores(law: Law, y: np.ndarray) -> np.ndarray:
@@ -53,13 +51,11 @@ def best_calibration(scores: np.ndarray) -> Calibration:
     log_prior = -2 * np.log1p((_LOG_SCALES / 0.5) ** 2 / 3) - 0.5 * ((_TAILS[:, None] - 0.3) / 0.35) ** 2
     posterior = np.exp(scores + log_prior - np.max(scores + log_prior)) * np.gradient(_LOG_SCALES)
     posterior /= posterior.sum()
-    return Calibration(
-        float(np.exp(posterior.sum(axis=0) @ _LOG_SCALES)), float(posterior.sum(axis=1) @ _TAILS)
-    )
+    scale, tail = np.exp(posterior.sum(axis=0) @ _LOG_SCALES), posterior.sum(axis=1) @ _TAILS
+    return Calibration(float(scale), float(tail))
 
 
 def closed_form_calibration(fits: list[Fit], weights: np.ndarray) -> Calibration:
-    """With no held-out rows: widen by the optimism that fitting p parameters on n rows brings."""
-    n = len(fits[0].loo_errors)
-    share = min(float(weights @ [fit.n_parameters for fit in fits]) / n, 0.7)
-    return Calibration(float(1 / np.sqrt(1 - share)), 0.35)
+    """With no held-out rows: widen by the optimism that fitting the hyperparameters brings."""
+    leverage = float(weights @ [fit.leverage.mean() for fit in fits])
+    return Calibration(float(1 / np.sqrt(1 - leverage)), 0.35)

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from catsearch.search.journal import Journal
 from catsearch.space.moves import Move, Parent
 from catsearch.space.scope import Scope
 
-HOPELESS = 15.0  # log evidence below the parent's
+HOPELESS = 35.0  # log evidence below the parent's
+LOO_SHARE = 0.3
 _PARENTS_KEPT = 8
 Recipe = tuple[Move, ...]  # a "baseline" move, then the steps from it
 
@@ -28,6 +30,17 @@ class Candidate:
     fit: Fit | None = None
     score: float = -np.inf  # log evidence, less the cost of any groups or order picked from the data
     failure: str = ""
+
+    @cached_property
+    def merit(self) -> float:
+        """What candidates are ranked by.
+
+        Evidence scores the whole learning curve from the first run on, so it undervalues a rich model
+        that has just enough runs. Leave-one-out scores the curve's end, but is easily overfitted.
+        """
+        if self.fit is None:
+            return -np.inf
+        return (1 - LOO_SHARE) * self.score + LOO_SHARE * float(self.fit.loo_log_density.sum())
 
     @property
     def fitted(self) -> Fit:
@@ -73,7 +86,7 @@ class Pool:
 
     def ranked(self) -> list[Candidate]:
         """Those that did not fail, best first."""
-        return sorted((c for c in self.candidates.values() if c.fit), key=lambda c: -c.score)
+        return sorted((c for c in self.candidates.values() if c.fit), key=lambda c: -c.merit)
 
     def parent(self, candidate: Candidate) -> Parent:
         structure = candidate.structure
@@ -111,6 +124,22 @@ class Pool:
         structure = self.parent(candidate).apply(move) if candidate.fit else None
         child = candidate if structure is None else self.child(candidate, move, structure, patient=True)
         return child if child.fit else candidate
+
+    def polish(self, count: int) -> None:
+        """Let the leaders that ran out of iterations go on, since a slow climb is often the highest."""
+        effort = self.effort._replace(iterations=3 * self.effort.iterations)
+        for candidate in self.ranked()[:count]:
+            if candidate.fitted.steps > self.effort.iterations and not self.out_of_time:
+                before, journal = candidate.fitted, self.journal.within("polish")
+                arguments = self.scope, lambda _, start=before.theta: [start], effort, journal, self.stated
+                after = attempt(candidate.structure, candidate.recipe, *arguments)
+                if after.fit and after.merit > candidate.merit:
+                    spent = {
+                        "steps": before.steps + after.fit.steps,
+                        "seconds": before.seconds + after.fit.seconds,
+                    }
+                    self.candidates[candidate.structure] = replace(after, fit=replace(after.fit, **spent))
+                    self._parents.pop(candidate.structure, None)
 
     def replay(self, recipe: Recipe) -> Candidate:
         candidate = self.baseline(recipe[0].option)

@@ -1,4 +1,4 @@
-"""The search over structures: optuna picks the kind of move and the parent that it starts from."""
+"""The search over structures: optuna picks the theme of the next move and the parent it starts from."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -9,45 +9,56 @@ import numpy as np
 import optuna
 
 from catsearch.search.candidates import Candidate, Pool, Recipe
-from catsearch.space.moves import Move, all_moves
+from catsearch.search.weights import distinct
+from catsearch.space.offers import Offer, offers
 
-# Tried in this order on the leader before optuna has anything to learn from.
+# Tried in this order on the leader, before optuna has anything to learn from.
 OPENING = (
-    "output", "lvgp", "lowrank", "sum", "warps", "lvgp", "trend", "cs", "output", "kernel", "sum", "logs",
-    "lowrank", "nested", "variances", "lvgp", "onehot", "prune", "output", "sum", "trend", "ordinal",
-    "lowrank", "kernel",
+    "levels", "levels", "transforms", "terms", "transforms", "levels", "shape", "terms", "simplify", "levels",
+    "terms", "simplify", "levels", "shape", "transforms", "simplify", "levels", "terms", "simplify", "levels",
+    "shape", "simplify", "levels", "transforms",
 )  # fmt: skip
-_PARENTS = 4
+_PARENTS = ("leader", "second", "untransformed")
+_WORTHWHILE = 2.0  # gain in merit
 
 
 class Explorer:
-    def __init__(self, pool: Pool) -> None:
-        self.pool, self.moves = pool, all_moves(pool.scope)
-        self.uses: Counter[Move] = Counter()
-        self.spent: set[tuple[Candidate, str]] = set()
+    def __init__(self, pool: Pool, guided: bool) -> None:
+        self.pool, self.guided, self.offers = pool, guided, offers(pool.scope)
+        self.themes = list(dict.fromkeys(offer.theme for offer in self.offers))
+        self.losses: Counter[Offer] = Counter()
+        self.spent: set[tuple[Candidate, Offer]] = set()
+        self.rng = np.random.default_rng(pool.seed)
 
-    def advance(self, kind: str, parent: Candidate) -> Candidate | None:
-        """Fit the least used move of this kind that leads from the parent to something new."""
-        if (parent, kind) not in self.spent:
-            for move in sorted(self.moves[kind], key=self.uses.__getitem__):
-                structure = self.pool.parent(parent).apply(move)
-                if structure is not None and structure not in self.pool.candidates:
-                    self.uses[move] += 1
-                    return self.pool.child(parent, move, structure)
-            self.spent.add((parent, kind))
-        return None
-
-    def advance_any(self, kind: str, rank: int) -> Candidate | None:
-        """The wanted move, or else the nearest that is left, so that a small space is enumerated."""
+    def parent(self, which: str) -> Candidate:
         ranked = self.pool.ranked()
-        for parent in ranked[rank:][:1] + ranked:
-            for other in [
-                kind,
-                *sorted(self.moves, key=lambda k: sum(map(self.uses.__getitem__, self.moves[k]))),
-            ]:
-                if child := self.advance(other, parent):
-                    return child
+        if which == "untransformed":
+            # One line of descent keeps y as it is, or a transform that flatters the first fits would rule all.
+            output = self.pool.scope.plain.output
+            return next(
+                (candidate for candidate in ranked if candidate.structure.output == output), ranked[0]
+            )
+        return distinct(ranked, 1 + (which == "second"))[-1]
+
+    def advance(self, parent: Candidate, theme: str | None) -> Candidate | None:
+        """Fit the most promising move of the theme that leads from the parent to something new."""
+        left = [o for o in self.offers if theme in (o.theme, None) and (parent, o) not in self.spent]
+        if self.guided:
+            left.sort(key=lambda offer: -offer.promise / (1 + self.losses[offer]))
+        else:
+            left = [left[k] for k in self.rng.permutation(len(left))]
+        for offer in left:
+            self.spent.add((parent, offer))
+            structure = self.pool.parent(parent).apply(offer.move)
+            if structure is not None and structure not in self.pool.candidates:
+                child = self.pool.child(parent, offer.move, structure)
+                self.losses[offer] += child.merit < parent.merit + _WORTHWHILE
+                return child
         return None
+
+    def advance_any(self) -> Candidate | None:
+        """Any move that is left, so that a small space is enumerated."""
+        return next(filter(None, (self.advance(parent, None) for parent in self.pool.ranked())), None)
 
 
 def explore(pool: Pool, trials: int, known: list[Recipe], progress: Callable[[float], None]) -> None:
@@ -57,47 +68,40 @@ def explore(pool: Pool, trials: int, known: list[Recipe], progress: Callable[[fl
             pool.baseline(index)
     for recipe in known:
         pool.replay(recipe)
-    explorer, total = Explorer(pool), len(pool.candidates) + trials
-    if not (explorer.moves and pool.ranked()) or np.ptp(pool.scope.runs.y) == 0:
+    if not pool.ranked() or np.ptp(pool.scope.runs.y) == 0:
         return
-    guided = pool.scope.space.sampler == "tpe"
-    opening = [kind for kind in OPENING if kind in explorer.moves and guided]
-    choices = {
-        "kind": optuna.distributions.CategoricalDistribution(list(explorer.moves)),
-        "parent": optuna.distributions.CategoricalDistribution(list(range(_PARENTS))),
+    explorer, total = Explorer(pool, pool.scope.space.sampler == "tpe"), len(pool.candidates) + trials
+    opening = [theme for theme in OPENING if theme in explorer.themes and explorer.guided]
+    choices: dict[str, Any] = {
+        "theme": optuna.distributions.CategoricalDistribution(explorer.themes),
+        "parent": optuna.distributions.CategoricalDistribution(_PARENTS),
     }
     with _quiet():
-        study = optuna.create_study(directions=["maximize", "maximize"], sampler=_sampler(guided, pool.seed))
+        study = optuna.create_study(directions=["maximize"] * 2, sampler=_sampler(explorer.guided, pool.seed))
         while len(pool.candidates) < total and not pool.out_of_time:
             leader = pool.ranked()[0]
             if opening:
-                kind = opening.pop(0)
-                if child := explorer.advance(kind, leader):
-                    outcome: dict[str, Any] = {
-                        "params": {"kind": kind, "parent": 0},
-                        "values": _gains(child, leader),
-                    }
-                    study.add_trial(optuna.trial.create_trial(distributions=dict(choices), **outcome))
-            else:
-                trial = study.ask(dict(choices))
-                if not (child := explorer.advance_any(trial.params["kind"], trial.params["parent"])):
-                    return
-                asked_for = child.recipe[-1].kind == trial.params["kind"]
-                study.tell(trial, _gains(child if asked_for else None, leader))
+                study.enqueue_trial({"theme": opening.pop(0), "parent": "leader"})
+            trial = study.ask(choices)
+            child = explorer.advance(explorer.parent(trial.params["parent"]), trial.params["theme"])
+            study.tell(trial, _gains(child, leader))
+            if not (child or explorer.advance_any()):
+                return
             progress(len(pool.candidates) / total)
 
 
 def _gains(child: Candidate | None, leader: Candidate) -> list[float]:
-    """The two objectives: gains on the leader of the time, in evidence and in leave-one-out error."""
-    if child is None or child.fit is None or leader.fit is None:
+    """The two objectives: gains on the leader of the time, in merit and in leave-one-out error."""
+    if child is None or child.fit is None:
         return [-1e6, -1e6]
-    errors = [np.mean(fit.loo_errors**2) + 1e-16 for fit in (leader.fit, child.fit)]
-    return [round(child.score - leader.score, 2), round(float(np.log(errors[0] / errors[1])), 3)]
+    error_gain = np.log(leader.fitted.corrected_error / child.fit.corrected_error)
+    return [round(child.merit - leader.merit, 2), round(float(error_gain), 3)]
 
 
 def _sampler(guided: bool, seed: int) -> optuna.samplers.BaseSampler:
     if not guided:
         return optuna.samplers.RandomSampler(seed)
+    # Few draws for each choice: more would repeat the best theme long after it has run dry.
     return optuna.samplers.TPESampler(
         seed=seed, n_startup_trials=5, n_ei_candidates=2, multivariate=True, constant_liar=False
     )

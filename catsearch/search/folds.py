@@ -14,6 +14,7 @@ from catsearch.model.clustering import Grouping
 from catsearch.model.ensemble import Ensemble
 from catsearch.model.law import Law
 from catsearch.model.relations import level_groups
+from catsearch.search.blend import Shares, blend
 from catsearch.search.candidates import Recipe
 from catsearch.search.journal import Journal
 from catsearch.search.presets import Budget
@@ -25,7 +26,9 @@ _TREES = 32
 
 class FoldResult(NamedTuple):
     rows: np.ndarray
-    law: Law  # of the held-out rows; its last member, with no weight, is the plain GP
+    law: Law  # of the held-out rows, under the searched weights
+    shares: Shares
+    plain: int  # the member that is the plain GP
     forest: np.ndarray  # a random forest's predictions of them
     groups: list[Grouping]  # for each factor
 
@@ -73,20 +76,13 @@ class FoldTask:
             search.run([])
             if not search.ranked():
                 return None
-            weights = search.weights()
-            members = [search.posterior(candidate) for candidate in weights]
-            ensemble = Ensemble(members, np.array(list(weights.values())))
-            runs = search.scope.runs
-            groups = [level_groups(ensemble, f) for f in range(len(runs.n_levels))]
-            law = self._held_out_law(
-                Ensemble([*members, search.posterior(search.plain())], np.r_[ensemble.weights, 0])
-            )
-            return FoldResult(
-                self.rows,
-                law,
-                forest_predictions(runs, self.scope.runs.points.take(self.rows), self.seed),
-                groups,
-            )
+            _, members, shares, plain, _ = blend(search, whole_front=False)
+            ensemble, runs = Ensemble(members, shares.searched), search.scope.runs
+            used = np.flatnonzero(shares.searched)
+            leaders = Ensemble([members[k] for k in used], shares.searched[used])
+            groups = [level_groups(leaders, f) for f in range(len(runs.n_levels))]
+            forest = forest_predictions(runs, self.scope.runs.points.take(self.rows), self.seed)
+            return FoldResult(self.rows, self._held_out_law(ensemble), shares, plain, forest, groups)
 
     def refit(self, recipes: list[Recipe]) -> list[Refit] | None:
         with one_thread():

@@ -32,7 +32,7 @@ def table_notes(schema: Schema, runs: Runs, n_merged: int) -> list[str]:
         notes.append(f"{n_merged} rows repeated another row exactly, and were counted once.")
     constant = [name for j, name in enumerate(schema.numeric) if j not in runs.varying_inputs]
     constant += [name for name, levels in schema.factors.items() if len(levels) == 1]
-    notes += [f"Column {name!r} never varies, so the model cannot learn its effect." for name in constant]
+    notes += [f"Column {name!r} never varies, so its effect is unknown." for name in constant]
     names, codes = list(schema.factors), runs.points.z.T
     for f in runs.varying_factors:
         if single := [schema.factors[names[f]][a] for a in np.flatnonzero(runs.level_counts(f) == 1)]:

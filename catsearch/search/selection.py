@@ -18,9 +18,12 @@ from catsearch.search.hypotheses import Hypotheses
 from catsearch.search.journal import Journal
 from catsearch.search.presets import Budget
 from catsearch.search.weights import average_weights, distinct
+from catsearch.space.offers import committee
 from catsearch.space.scope import Scope
 
 _GROWTH = 3  # of the rows from one rung to the next
+_POLISHED = 3
+_SMALLEST_STANDING = 0.04
 _BYTES_FOR_MEMBERS = 8e8
 
 
@@ -49,6 +52,7 @@ class Search:
         )
         scope = self.scope.on(self._subset(self.sizes[0]))
         self.pool = Pool(scope, effort, self.seed, self.journal.within(scope.runs), self.hypotheses.kernels)
+        self.committee: list[Candidate] = []
         self.promoted: list[list[Candidate]] = []
 
     def _subset(self, size: int) -> Runs:
@@ -63,7 +67,12 @@ class Search:
         explore(
             self.pool, self.budget.trials // (2 if known else 1), known, lambda share: progress(share / rungs)
         )
+        self.pool.polish(_POLISHED)
         self.hypotheses.test(self.pool)
+        if self.ranked() and rungs == 1 and self._standing(self.plain()) > _SMALLEST_STANDING:
+            self.committee = [
+                self.pool.replay(recipe) for recipe in committee(self.pool.scope) if not self.pool.out_of_time
+            ]
         for rung in range(1, rungs):
             self._promote(rung)
             progress((rung + 1) / rungs)
@@ -90,19 +99,36 @@ class Search:
         """The fitted candidates on the most rows reached, best first."""
         if not self.promoted:
             return self.pool.ranked()
-        return sorted((c for c in self.promoted[-1] if c.fit), key=lambda c: -c.score)
+        return sorted((c for c in self.promoted[-1] if c.fit), key=lambda c: -c.merit)
 
     def candidates(self) -> list[Candidate]:
         """Each structure's last fit, those on more rows first, then best first."""
         last = self.pool.candidates | {c.structure: c for rung in self.promoted for c in rung}
-        return sorted(last.values(), key=lambda c: (-len(c.fit.loo_errors) if c.fit else 0, -c.score))
+        return sorted(last.values(), key=lambda c: (-len(c.fit.loo_errors) if c.fit else 0, -c.merit))
 
     def weights(self) -> dict[Candidate, float]:
         most = min(self.budget.members, max(int(_BYTES_FOR_MEMBERS / (8 * len(self.scope.runs) ** 2)), 1))
         return average_weights(self.ranked(), self.scope.space.weights, most)
 
+    def fallback(self) -> dict[Candidate, float]:
+        """Equal weights on the plain models, each cut down as far as its error passes the leaders'.
+
+        On noisy runs their errors are as small as the leaders' and partly cancel them, whatever the
+        evidence says. On exact runs they would swamp the leaders' accuracy.
+        """
+        plain = list(dict.fromkeys([self.plain(), *(c for c in self.committee if c.fit)]))
+        standings = {candidate: self._standing(candidate) for candidate in plain}
+        return {
+            c: standing / len(plain) for c, standing in standings.items() if standing > _SMALLEST_STANDING
+        }
+
+    def _standing(self, candidate: Candidate) -> float:
+        leaders = np.mean([c.fitted.corrected_error for c in distinct(self.pool.ranked(), 3)])
+        own = self.pool.candidates[candidate.structure].fitted.corrected_error
+        return float(min(1.5 * leaders / own, 1.0) ** 2)
+
     def plain(self) -> Candidate:
-        """The GP that one would have fitted with no search: what the average can fall back on."""
+        """The GP that one would have fitted with no search."""
         structure = self.pool.scope.plain
         return next((c for c in self.candidates() if c.structure == structure and c.fit), self.ranked()[0])
 

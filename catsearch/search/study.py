@@ -1,7 +1,9 @@
 """The whole procedure: the search, the same again in outer folds, refits, and the finished model."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,8 @@ from catsearch.kernels.factorised import correlation_of
 from catsearch.model.ensemble import Ensemble
 from catsearch.model.fitted import Estimate, Model
 from catsearch.search import presets
-from catsearch.search.calibrate import closed_form_calibration
+from catsearch.search.blend import Blend, blend
+from catsearch.search.calibrate import USUAL_FALLBACK, closed_form_calibration
 from catsearch.search.candidates import Candidate, Recipe
 from catsearch.search.folds import FoldResult, FoldTask, forest_predictions
 from catsearch.search.journal import Journal
@@ -32,6 +35,10 @@ Progress = Callable[[str, float], None]
 _SECONDS_WORTH_A_POOL = 5.0
 _ENOUGH_HELD_OUT = 800  # rows; further folds would cost much and tell little more
 _FEWEST_TO_VALIDATE = 10
+
+
+def _interrupted(error: BaseException | None) -> bool:
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _interrupted(error.__cause__))
 
 
 @dataclass
@@ -69,6 +76,7 @@ class Study:
         )
         self.folds: list[FoldResult] = []
         self.refits: dict[Candidate, dict[str, float]] = {}
+        self.blended: Blend | None = None
         self.complete = False
 
     def _at(self, share: float) -> float:
@@ -88,26 +96,44 @@ class Study:
             FoldTask(self.scope, rows, budget, self.seed, journal, self._at(0.92), seconds) for rows in split
         ]
 
-    def _in_background(self, calls: list[Any]) -> Iterator[Any]:
-        return iter(Parallel(self.workers, return_as="generator", pre_dispatch="all")(calls) if calls else [])
+    @contextmanager
+    def _in_background(self, calls: list[Any]) -> Iterator[Iterator[Any]]:
+        """Results in order. Workers start at once, and are stopped if the block is left early."""
+        results = Parallel(self.workers if calls else 1, return_as="generator", pre_dispatch="all")(calls)
+        try:
+            yield results
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that it cancels
+                results.close()
 
     def run(self) -> None:
-        with one_thread():
-            # Compiles once here, rather than once in each worker.
-            self.search.pool.baseline(0)
-            tasks = self._tasks(self.splits[0], "fold") if self.splits else []
-            results = self._in_background([delayed(task.search)() for task in tasks])
-            share = 0.35 if tasks else 1.0
+        try:
+            with one_thread():
+                self._search_and_validate()
+                self._refit_shortlist()
+        except BaseException as error:
+            self.search.deadline = -np.inf  # what remains of making the model must be quick
+            # numba wraps an interrupt that arrives inside compiled code.
+            if isinstance(error, SystemError) and _interrupted(error):
+                raise KeyboardInterrupt from None
+            raise
+        self.complete = True
+        self.progress("done", 1.0)
+
+    def _search_and_validate(self) -> None:
+        # Compiles once here, rather than once in each worker.
+        self.search.pool.baseline(0)
+        tasks = self._tasks(self.splits[0], "fold") if self.splits else []
+        share = 0.35 if tasks else 1.0
+        with self._in_background([delayed(task.search)() for task in tasks]) as results:
             self.search.run(self.known, lambda done: self.progress("search", share * done))
             if not self.search.ranked():
                 failure = next(iter(self.search.pool.candidates.values())).failure
                 raise InputError(f"No model could be fitted ({failure}). Check the table for extreme values.")
+            self.blended = blend(self.search, whole_front=True)
             for count, result in enumerate(results, 1):
                 self.folds += [result] if result else []
                 self.progress("validation", share + 0.5 * count / len(tasks))
-            self._refit_shortlist()
-        self.complete = True
-        self.progress("done", 1.0)
 
     def _refit_shortlist(self) -> None:
         """Rohmer's criteria. They fill the leaderboard and the front, and never change the weights."""
@@ -126,12 +152,12 @@ class Study:
         tasks = [
             replace(task, seconds=np.inf) for split in self.splits for task in self._tasks(split, "refit")
         ]
-        results = self._in_background([delayed(task.refit)(recipes) for task in tasks])
         repeats = []
-        for count, split in enumerate(self.splits, 1):
-            folds = [(rows, next(results)) for rows in split]
-            repeats += [folds] if all(refits for _, refits in folds) else []
-            self.progress("refits", 0.85 + 0.15 * count / len(self.splits))
+        with self._in_background([delayed(task.refit)(recipes) for task in tasks]) as results:
+            for count, split in enumerate(self.splits, 1):
+                folds = [(rows, next(results)) for rows in split]
+                repeats += [folds] if all(refits for _, refits in folds) else []
+                self.progress("refits", 0.85 + 0.15 * count / len(self.splits))
         runs = self.scope.runs
         for k, candidate in enumerate(shortlist if repeats else []):
             posterior = search.pool.parent(search.pool.candidates[candidate.structure]).posterior
@@ -151,18 +177,20 @@ class Study:
 
     def _model(self) -> Model:
         search, schema, runs = self.search, self.scope.schema, self.scope.runs
-        weights, tables, validation, fallback = search.weights(), {}, None, 0.0
+        blended = self.blended or blend(search, whole_front=True)
+        tables, validation, fallback = {}, None, USUAL_FALLBACK
         if self.folds:
             fallback, calibration, tables["held_out"] = learn_from_folds(self.folds, runs)
             validation = scores_of(tables["held_out"], "outer folds")
-            weights = {candidate: (1 - fallback) * weight for candidate, weight in weights.items()}
-            weights[search.plain()] = weights.get(search.plain(), 0.0) + fallback
-            weights = {candidate: weight for candidate, weight in weights.items() if weight > 0}
-        else:
+        shares = blended.shares.weights(fallback)
+        if not self.folds:
             calibration = closed_form_calibration(
-                [c.fitted for c in weights], np.array(list(weights.values()))
+                [candidate.fitted for candidate in blended.candidates], shares
             )
-        members = [search.posterior(candidate) for candidate in weights]
+        weights = {blended.candidates[k]: shares[k] for k in np.flatnonzero(shares)}
+        members = [blended.members[k] for k in np.flatnonzero(shares)]
+        if blended.tradeoff:
+            tables["nsga2_front"] = blended.tradeoff.front
         candidates = search.candidates()
         extras = {
             c: {"weight": weights.get(c, 0.0), "hypothesis": search.hypotheses.names(c)}
@@ -181,10 +209,13 @@ class Study:
             seconds=time.time() - self.began,
             candidates=len(candidates),
             folds=len(self.folds),
-            fallback=fallback,
+            fallback=fallback * float(blended.shares.fallback.sum()),
             front_criteria=list(front),
             complete=self.complete and not self._cut_short(),
-            recipes=[[list(move) for move in c.recipe if move.kind != "stated"] for c in weights],
+            recipes=[
+                [list(move) for move in c.recipe if move.kind != "stated"]
+                for c in distinct(search.ranked(), 3)
+            ],
         )
         return Model(
             schema=schema,
@@ -209,6 +240,8 @@ class Study:
 
     def _notes(self, complete: bool, members: list[Any]) -> list[str]:
         notes = []
+        if self.blended and self.blended.tradeoff and not self.blended.tradeoff.floor_met:
+            notes.append(self.blended.tradeoff.failure)
         if not complete:
             notes.append("The search was stopped before its budget was spent. This is the best model so far.")
         if self.preset.fold and not self.folds and complete:

@@ -1,6 +1,7 @@
 """Scores from rows that the search had not seen."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,13 @@ from catsearch.data.runs import Runs
 from catsearch.gp import criteria
 from catsearch.model.calibration import Calibration
 from catsearch.model.law import Law
-from catsearch.search.calibrate import best_calibration, fallback_share, log_scores, with_fallback
+from catsearch.search.calibrate import (
+    USUAL_FALLBACK,
+    best_calibration,
+    best_fallback,
+    log_scores,
+    squared_errors,
+)
 from catsearch.search.folds import FoldResult, Refit
 
 _ENDS = np.array([0.025, 0.975])
@@ -34,23 +41,28 @@ def held_out_table(law: Law, y: np.ndarray) -> pd.DataFrame:
 
 def learn_from_folds(folds: list[FoldResult], runs: Runs) -> Outcome:
     """The fallback and calibration from all folds, and each fold's rows scored with those from the others."""
-    laws, results = [fold.law for fold in folds], [runs.y[fold.rows] for fold in folds]
-    scores: dict[tuple[int, float], np.ndarray] = {}
+    results = [runs.y[fold.rows] for fold in folds]
+    squares = [squared_errors(fold.law, fold.shares, y) for fold, y in zip(folds, results, strict=True)]
+
+    def law(k: int, share: float) -> Law:
+        return replace(folds[k].law, weights=folds[k].shares.weights(share))
+
+    @cache
+    def scores(k: int, share: float) -> np.ndarray:
+        return log_scores(law(k, share), results[k])
 
     def learned(sources: list[int]) -> tuple[float, Calibration]:
         if not sources:
-            return 0.0, Calibration()
-        share = fallback_share([laws[k] for k in sources], [results[k] for k in sources])
-        for k in sources:
-            if (k, share) not in scores:
-                scores[k, share] = log_scores(with_fallback(laws[k], share), results[k])
-        return share, best_calibration(np.sum([scores[k, share] for k in sources], axis=0))
+            return USUAL_FALLBACK, Calibration()
+        total = np.sum([squares[k] for k in sources], axis=0) + 1e-300
+        share = best_fallback(total, sum(len(results[k]) for k in sources))
+        return share, best_calibration(np.sum([scores(k, share) for k in sources], axis=0))
 
     tables = []
     for k, fold in enumerate(folds):
         share, calibration = learned([other for other in range(len(folds)) if other != k])
-        table = held_out_table(replace(with_fallback(fold.law, share), calibration=calibration), results[k])
-        plain = fold.law.member_moments()[0][-1]
+        table = held_out_table(replace(law(k, share), calibration=calibration), results[k])
+        plain = fold.law.member_moments()[0][fold.plain]
         tables.append(table.assign(plain_gp=plain, random_forest=fold.forest, fold=k, run=fold.rows))
     held_out = pd.concat(tables).sort_values("run", ignore_index=True)
     return Outcome(*learned(list(range(len(folds)))), held_out)

@@ -5,8 +5,8 @@ import numpy as np
 from catsearch.search.candidates import Candidate
 
 # Laplace evidence at an optimum is overconfident, and the true model is never among the candidates.
-TEMPERATURE = 4.0
-NEAR_COPY = 0.15
+TEMPERATURE = 10.0
+NEAR_COPY = 0.4
 _SMALLEST_WEIGHT = 0.01
 
 
@@ -34,8 +34,8 @@ def average_weights(ranked: list[Candidate], rule: str, most: int) -> dict[Candi
     if rule == "stacking":
         weights = _stacked(np.array([member.fitted.loo_log_density for member in members]))
     else:
-        scores = np.array([-member.fitted.bic / 2 if rule == "bic" else member.score for member in members])
-        weights = np.exp((scores - scores.max()) / TEMPERATURE)
+        scores = np.array([-member.fitted.bic / 2 if rule == "bic" else member.merit for member in members])
+        weights = np.exp(-(((scores - scores.max()) / TEMPERATURE) ** 2))
     weights[weights < _SMALLEST_WEIGHT * weights.sum()] = 0
     return {member: weight for member, weight in zip(members, weights / weights.sum(), strict=True) if weight}
 

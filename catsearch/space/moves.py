@@ -4,20 +4,18 @@ A move holds no result of the data, only which suggestion to take. So the moves 
 candidate can be played again on other rows, and learn their groups and orders afresh there.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from catsearch.gp.layout import CORE, Key
 from catsearch.gp.posterior import Posterior
 from catsearch.kernels import REGISTRY, Factor, Independent, LevelKernel, Structure, Term
 from catsearch.space.hints import LevelHints
 from catsearch.space.scope import Scope
 
-_INERT_LENGTH = np.log(25.0)
 _MOST_TERMS = 14
 
 
@@ -34,12 +32,31 @@ class Parent:
         self.posterior, self.scope, self.structure = posterior, scope, posterior.structure
         self.hints = [LevelHints(posterior, f) for f in range(len(scope.runs.n_levels))]
 
+    def lengths_in(self, t: int) -> dict[int, float]:
+        """The log length-scale of each input of a term."""
+        layout = self.posterior.layout
+        axes = slice(*layout.terms[t, 1:3])
+        return dict(
+            zip(
+                self.structure.terms[t].inputs,
+                self.posterior.theta[layout.lengths[axes]].tolist(),
+                strict=True,
+            )
+        )
+
     @cached_property
     def lengths(self) -> dict[int, float]:
-        """The log length-scale of each input of the core."""
-        core, blocks = self.structure.core, self.posterior.layout.blocks
-        keys = {j: Key("length", CORE, None if j in core.pooled else j) for j in core.inputs}
-        return {j: float(self.posterior.theta[blocks[key]][0]) for j, key in keys.items()}
+        return self.lengths_in(0)
+
+    @cached_property
+    def pulls(self) -> np.ndarray:
+        """For each numeric input, how fast the likelihood would rise if the core varied a little more along it."""
+        posterior = self.posterior
+        Q, alpha = posterior.likelihood.precision(posterior.state)
+        weights = (Q - np.outer(alpha, alpha) / posterior.state.variance) * posterior.core_covariance()
+        unit = posterior.likelihood.unit
+        pulls = unit**2 @ weights.sum(axis=1) - np.sum(unit @ weights * unit, axis=1)
+        return pulls / (unit.var(axis=1) + 1e-12)
 
     def apply(self, move: Move) -> Structure | None:
         """The structure that the move leads to, or None where it does not apply."""
@@ -49,7 +66,7 @@ class Parent:
         kernels = {f: kernel for f in factors if (kernel := self._level_kernel(move, f)) is not None}
         if not kernels:
             return None
-        structure = self.structure.with_core(self.structure.core.with_levels(kernels))
+        structure = self.structure.with_levels(kernels)
         return structure.given_outputs(self.scope.runs.level_quantiles)
 
     def _level_kernel(self, move: Move, f: int) -> LevelKernel | None:
@@ -75,7 +92,11 @@ def _kernel(parent: Parent, move: Move) -> Structure:
     )
 
 
-def _output(parent: Parent, move: Move) -> Structure:
+def _output(parent: Parent, move: Move) -> Structure | None:
+    if move.option == "round":  # a fitted power near zero
+        posterior = parent.posterior
+        near_log = posterior.structure.output == "power" and abs(posterior.transform.theta[0]) < 0.2
+        return replace(parent.structure, output="log") if near_log else None
     return replace(parent.structure, output=move.option)
 
 
@@ -96,17 +117,36 @@ def _trend(parent: Parent, move: Move) -> Structure | None:
     return structure if parent.scope.affords_trend(structure) else None
 
 
-def _prune(parent: Parent, move: Move) -> Structure:
-    """Drop the inputs whose length-scale is long, and free the pooled ones or drop them."""
-    core = parent.structure.core
+def _prune(parent: Parent, move: Move) -> Structure | None:
+    """Take out of each term the inputs and factors that do little in it, and the terms that have faded."""
+    structure, posterior = parent.structure, parent.posterior
     if move.option == "free":
-        return parent.structure.with_core(replace(core, pooled=()))
-    longest = max(
-        _INERT_LENGTH if move.option == "inert" else 0, min(parent.lengths.values(), default=0) + 1.8
-    )
-    dropped = {j for j, length in parent.lengths.items() if length > longest} - set(parent.scope.kept)
-    terms = (replace(term, inputs=tuple(set(term.inputs) - dropped)) for term in parent.structure.terms)
-    return replace(parent.structure, terms=tuple(terms))
+        return structure.with_core(replace(structure.core, pooled=()))
+    longest, flattest = {"inert": (np.log(25.0), 1e-3), "weak": (0.0, 0.03)}[move.option]
+    terms = []
+    for t, term in enumerate(structure.terms):
+        lengths = parent.lengths_in(t)
+        cut = max(longest, min(lengths.values(), default=0) + 1.8)
+        inputs = [j for j in term.inputs if lengths[j] <= cut or j in parent.scope.kept]
+        flat = [
+            slot.factor
+            for slot, T in zip(posterior.layout.slots, posterior.state.matrices, strict=True)
+            if slot.term == t and np.ptp(T) < flattest * T.max() and len(structure.terms) > 1
+        ]
+        levels = tuple((f, kernel) for f, kernel in term.levels if f not in flat)
+        terms.append(replace(term, inputs=tuple(inputs), levels=levels))
+    return replace(structure, terms=tuple(terms))
+
+
+def _include(parent: Parent, move: Move) -> Structure | None:
+    """Give length-scales of their own to the left-out or pooled inputs that the likelihood most wants."""
+    core, scope = parent.structure.core, parent.scope
+    wanted = [j for j in scope.inputs if j not in core.inputs or j in core.pooled]
+    if not wanted:
+        return None
+    added = set(sorted(wanted, key=lambda j: -parent.pulls[j])[: move.option])
+    core = replace(core, inputs=tuple({*core.inputs, *added}), pooled=tuple(set(core.pooled) - added))
+    return parent.structure.with_core(core)
 
 
 def _sum(parent: Parent, move: Move) -> Structure | None:
@@ -114,27 +154,25 @@ def _sum(parent: Parent, move: Move) -> Structure | None:
     structure, core, scope = parent.structure, parent.structure.core, parent.scope
     if move.option in ("faded", "alone"):
         variances = parent.posterior.state.variances
-        floor = 0.1 * parent.posterior.state.noise.mean() if move.option == "faded" else np.inf
-        kept = [
-            term
-            for term, variance in zip(structure.terms[1:], variances[1:], strict=True)
-            if variance > floor
-        ]
+        floor = max(parent.posterior.state.noise.mean(), 0.003) if move.option == "faded" else np.inf
+        kept = [term for term, v in zip(structure.terms[1:], variances[1:], strict=True) if v > floor]
         return replace(structure, terms=(core, *kept))
     factors = scope.factors if move.factor is None else (move.factor,)
     offsets = [Term(core.kernel, (), ((f, Independent(n_levels=scope.runs.n_levels[f])),)) for f in factors]
-    strongest = sorted(parent.lengths, key=parent.lengths.__getitem__)[:8]
-    curves = [Term(core.kernel, (j,)) for j in strongest]
-    others = tuple((f, kernel) for f, kernel in core.levels if f not in factors)
+    strongest = sorted(parent.lengths, key=parent.lengths.__getitem__)
     added = {
         "offsets": offsets,
-        "main effects": offsets + curves,
-        "shared curve": [replace(core, levels=others)],
+        "main effects": offsets + [Term(core.kernel, (j,)) for j in strongest[:8]],
+        "shared curve": [replace(core, levels=tuple(pair for pair in core.levels if pair[0] not in factors))],
         "level effects": [replace(core, inputs=())],
+        "by input": [replace(core, inputs=(j,)) for j in strongest[:5]],
+        "by factor": [replace(core, levels=(pair,)) for pair in core.levels],
+        "by pair": [
+            replace(core, inputs=(j,), levels=(pair,)) for j in strongest[:4] for pair in core.levels
+        ],
     }[move.option]
     supports = {(term.inputs, term.factors) for term in structure.terms}
-    added = [term for term in added if (term.inputs, term.factors) not in supports]
-    terms = (*structure.terms, *added)
+    terms = (*structure.terms, *(term for term in added if (term.inputs, term.factors) not in supports))
     return replace(structure, terms=terms) if len(terms) <= _MOST_TERMS else None
 
 
@@ -145,39 +183,6 @@ SHAPE_MOVES: dict[str, Callable[[Parent, Move], Structure | None]] = {
     "warps": _warps,
     "trend": _trend,
     "prune": _prune,
+    "include": _include,
     "sum": _sum,
 }
-
-
-def all_moves(scope: Scope) -> dict[str, list[Move]]:
-    """Every move that the space allows on this table, by kind, likeliest first."""
-    by_kind: dict[str, list[Move]] = {}
-    for move in _moves(scope):
-        by_kind.setdefault(move.kind, []).append(move)
-    return by_kind
-
-
-def _moves(scope: Scope) -> Iterator[Move]:
-    space = scope.space
-    each = list(scope.factors) if len(scope.factors) > 1 else []
-    yield from (Move("output", name) for name in scope.outputs if len(scope.outputs) > 1)
-    if scope.inputs:
-        yield from (Move("kernel", name) for name in scope.kernels if len(scope.kernels) > 1)
-        yield from (
-            Move("trend", name) for name in ("linear", "quadratic", "constant") if name in space.trends
-        )
-        yield from [Move("logs")] * bool(scope.positive)
-        yield from (Move("warps", which) for which in ("all", "strong", "none") if scope.bendable)
-        yield from (Move("prune", which) for which in ("inert", "weak", "free") if len(scope.inputs) > 1)
-    if space.sums:
-        yield from (Move("sum", name) for name in ("main effects", "shared curve", "offsets", "faded"))
-        yield from (Move("sum", name) for name in ("level effects", "alone"))
-        yield from (Move("sum", "shared curve", f) for f in each)
-    if scope.factors:
-        yield from (Move("variances", on, f) for on in (True, False) for f in (None, *each))
-        for name in REGISTRY:
-            if any(name in scope.families[f] for f in scope.factors):
-                options = [(variant, f) for f in (None, *each) for variant in range(10)]
-                # The first variants of each single factor come before the rare ones of all together.
-                options.sort(key=lambda pair: pair[0] // 2)
-                yield from (Move(name, *option) for option in options)

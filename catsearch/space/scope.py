@@ -12,9 +12,11 @@ from catsearch.errors import InputError, did_you_mean
 from catsearch.kernels import REGISTRY, CompoundSymmetry, Factor, LevelKernel, Structure, Term
 from catsearch.kernels.outputs import OUTPUTS
 from catsearch.space.definition import SearchSpace
+from catsearch.space.screening import screen_runs
 
 _LARGEST_JACOBIAN = 9_000_000  # entries; a line of 200 levels just fits
-MANY_INPUTS = 15
+MANY_INPUTS = 12
+_PRIMARY_INPUTS = 6
 
 
 class _Unlearned(NamedTuple):
@@ -102,8 +104,9 @@ class Scope:
 
     @cached_property
     def outputs(self) -> list[str]:
-        """Flexible transforms first."""
-        return sorted(self._usable_outputs, key=lambda name: not len(OUTPUTS[name].prior.centre)) or ["none"]
+        """In the order in which the search tries them."""
+        names = ("bounded", "power", "none", "asinh", "log")
+        return [name for name in names if name in self._usable_outputs] or ["none"]
 
     def affords(self, kernel: LevelKernel) -> bool:
         """Whether the runs can tell the kernel's parameters, at a bearable cost."""
@@ -139,4 +142,21 @@ class Scope:
         """The plain GP first, then starts that differ from it as much as possible."""
         smooth = self.plain.with_core(replace(self.plain.core, kernel=self.kernels[0]))
         output = next((name for name in ("power", "log") if name in self.outputs), smooth.output)
-        return list(dict.fromkeys([self.plain, smooth, replace(smooth, output=output, logged=self.positive)]))
+        starts = [self.plain, smooth, replace(smooth, output=output, logged=self.positive)]
+        if self.space.screening and len(self.inputs) > MANY_INPUTS:
+            starts = [self.plain, *(self._screened(structure) for structure in starts)]
+        return list(dict.fromkeys(starts))
+
+    def _screened(self, structure: Structure) -> Structure:
+        """ICSCREAM: the clearest inputs tensorised, other significant ones under one length, the rest noise.
+
+        The "include" move then adds inputs in turn, each fit starting from the last.
+        """
+        significant = [j for j in self._significant if j not in self.kept]
+        primary = {*self.kept, *significant[:_PRIMARY_INPUTS]} or {self.inputs[0]}
+        secondary = tuple(significant[_PRIMARY_INPUTS:])
+        return structure.with_core(replace(structure.core, inputs=(*primary, *secondary), pooled=secondary))
+
+    @cached_property
+    def _significant(self) -> tuple[int, ...]:
+        return screen_runs(self.runs).inputs.ranked
