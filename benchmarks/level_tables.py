@@ -65,6 +65,11 @@ def own_lines(count, rng):
     return lambda x, a: shared(x) + 0.4 * offset[a] + slope[a] * (x[:, 0] - 0.5)
 
 
+def own_phases(count, rng):
+    phase = rng.uniform(0, 2 * pi, count)
+    return lambda x, a: shared(x) + 0.5 * sin(4 * x[:, 0] + phase[a])
+
+
 def skewed_curves(count, rng):
     own = random_curves(count, rng)
     return lambda x, a: exp(shared(x) + 0.7 * own(x, a))
@@ -111,6 +116,7 @@ UNRELATED = {
     "a curve per level": Family(own_curves),
     "three waves per level": Family(own_waves),
     "a line per level": Family(own_lines),
+    "a phase per level": Family(own_phases),
     "a curve per level, 3 to 5 levels": Family(own_curves, (3, 4, 5, 4), runs=12),
     "a curve per level, skewed": Family(skewed_curves, noise=(0.0,)),
     "pure noise": Family(pure_noise, (3, 5, 8, 12), (0, 1, 2)),

@@ -170,7 +170,7 @@ def main() -> None:
     blocks = [
         "[docs/papers.md](../docs/papers.md) names the kernels, and compares the results with the paper's.",
         "## Held-out Q²",
-        f'The median over {given.seeds} designs, on 1,000 new points. The search has preset "{given.preset}". '
+        f'The median over {given.seeds} designs, on 1,000 new points, with preset "{given.preset}". '
         "A sliced design is a sliced Latin hypercube, and a random one is the paper's.",
         markdown(medians, "{:.4f}"),
         "## Right and wrong experts",

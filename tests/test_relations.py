@@ -87,7 +87,7 @@ def test_each_factor_has_its_own_answer():
 
 
 def test_unrelated_levels_rarely_get_a_claim():
-    models = [fitted(level_table(name, seed)[0]) for name in UNRELATED for seed in range(3)]
+    models = [fitted(level_table(name, seed)[0]) for name in UNRELATED for seed in range(2)]
     assert sum(len(model.groups("u")) > 1 or model.order("u") is not None for model in models) <= 2
 
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from catsearch.kernels.base import scaling_map
 from catsearch.model.clustering import all_cuts, distances, silhouette, silhouettes
+from catsearch.model.ordering import is_loop, landmark_path, path_turning
 from catsearch.model.responses import Responses, axis_spreads
 
 MOST_GROUPS = 12
@@ -10,6 +12,7 @@ SIGNIFICANCE = 0.03
 _LEAST_WIDTH = 0.5
 _WIDTH_OF_A_LINE = 0.65  # an even line or arc, cut in two, comes close to this silhouette
 _LEAST_AGREEMENT = 0.95  # of levels, over the draws, that are nearest to their own group
+_SMOOTH_TURNING = 0.35
 _N_CLOUDS = 300
 _LARGEST_CLOUD = 40  # larger clouds have lower silhouettes, so the cap errs towards no claim
 
@@ -21,14 +24,16 @@ def supported_groups(responses: Responses) -> np.ndarray | None:
     width, membership = _best_cut(responses.distance)
     if width < _LEAST_WIDTH or (width < _WIDTH_OF_A_LINE and not _has_gaps(responses.distance, membership)):
         return None
-    null = _OneCloud(responses.curves, membership)
-    if null.p_value(width) > SIGNIFICANCE:
+    null = _one_cloud(responses.curves, membership)
+    if null.p_value(width, membership) > SIGNIFICANCE:
+        return None
+    if (strewn := _one_path(responses)) and strewn.p_value(width, membership) > SIGNIFICANCE:
         return None
     # A skewed output stretches the upper levels apart. True groups remain once the model has undone that.
     straightened = silhouette(distances(responses.transformed), membership)
     if (
         straightened < width - 0.05
-        and _OneCloud(responses.transformed, membership).p_value(straightened) > 0.1
+        and _one_cloud(responses.transformed, membership).p_value(straightened, membership) > 0.1
     ):
         return None
     if not responses.resolved:
@@ -37,7 +42,7 @@ def supported_groups(responses: Responses) -> np.ndarray | None:
     drawn = np.concatenate([silhouettes(distances(batch), membership) for batch in batches])
     # The fit pulls the levels of a group together and a draw scatters them, so the truth lies between.
     between = (width + np.median(drawn.mean(axis=1))) / 2
-    agreed = np.mean(drawn >= 0) >= _LEAST_AGREEMENT and null.p_value(between) <= SIGNIFICANCE
+    agreed = np.mean(drawn >= 0) >= _LEAST_AGREEMENT and null.p_value(between, membership) <= SIGNIFICANCE
     return membership if agreed else None
 
 
@@ -49,42 +54,59 @@ def together(responses: Responses, membership: np.ndarray | None) -> np.ndarray:
     shares = np.ones((responses.count, responses.count))
     if responses.count < 3 or not responses.differ or not responses.resolved:
         return shares
-    nulls: dict[bool, _OneCloud] = {}
+    nulls: dict[bool, _Chance] = {}
     for draw in responses.draws:
         width, cut = _best_cut(distances(draw))
         if membership is None:
             kind = _is_lopsided(cut)
-            null = nulls[kind] = nulls.get(kind) or _OneCloud(responses.curves, cut)
-            if width < _WIDTH_OF_A_LINE or null.p_value(width, len(np.unique(cut))) > SIGNIFICANCE:
+            null = nulls[kind] = nulls.get(kind) or _one_cloud(responses.curves, cut)
+            if width < _WIDTH_OF_A_LINE or null.p_value(width, cut) > SIGNIFICANCE:
                 continue
         shares -= (cut[:, None] != cut) / len(responses.draws)
     return shares.round(12).clip(0)
 
 
-class _OneCloud:
-    """Silhouettes of levels with no groups: one cloud with the same spread along each main axis.
+class _Chance:
+    """The silhouettes that chance gives, from many sets of levels with no groups: (sets, levels, axes)."""
 
-    The idea is SigClust's (Liu et al. 2008). The cloud is Gaussian, or Student with 3 degrees where the
-    claim is only that a few levels stand apart from the rest, as a heavy tail would make them.
-    """
-
-    def __init__(self, curves: np.ndarray, membership: np.ndarray) -> None:
-        rng, spreads = np.random.default_rng(0), axis_spreads(curves)
-        spreads, size = spreads[spreads > 0.01], (_N_CLOUDS, min(len(curves), _LARGEST_CLOUD))
-        # Axis by axis, so that one more faint axis leaves the others' numbers as they were.
-        clouds = np.moveaxis(rng.standard_normal((len(spreads), *size)), 0, 2) * spreads
-        if _is_lopsided(membership):
-            clouds /= np.sqrt(np.random.default_rng(1).chisquare(3, (*size, 1)))
+    def __init__(self, clouds: np.ndarray) -> None:
         widths = all_cuts(distances(clouds), MOST_GROUPS)[0]
         # Chance gives wider silhouettes with two groups than with five, so each count has its own scale.
         self.centre, self.scale = widths.mean(axis=0), widths.std(axis=0)
         best = widths.argmax(axis=1)
         self.scores = (widths.max(axis=1) - self.centre[best]) / self.scale[best]
-        self.n_groups = len(np.unique(membership))
 
-    def p_value(self, width: float, n_groups: int | None = None) -> float:
-        k = (n_groups or self.n_groups) - 2
+    def p_value(self, width: float, membership: np.ndarray) -> float:
+        k = len(np.unique(membership)) - 2
         return float(np.mean(self.scores >= (width - self.centre[k]) / self.scale[k]))
+
+
+def _one_cloud(curves: np.ndarray, membership: np.ndarray) -> _Chance:
+    """Levels from one cloud with the same spread along each main axis, as in the SigClust test.
+
+    The cloud is Gaussian, or Student with 3 degrees where the claim is only that a few levels stand apart
+    from the rest, as a heavy tail would make them.
+    """
+    rng, spreads = np.random.default_rng(0), axis_spreads(curves)
+    spreads, size = spreads[spreads > 0.01], (_N_CLOUDS, min(len(curves), _LARGEST_CLOUD))
+    # Axis by axis, so that one more faint axis leaves the others' numbers as they were.
+    clouds = np.moveaxis(rng.standard_normal((len(spreads), *size)), 0, 2) * spreads
+    if _is_lopsided(membership):
+        clouds /= np.sqrt(np.random.default_rng(1).chisquare(3, (*size, 1)))
+    return _Chance(clouds)
+
+
+def _one_path(responses: Responses) -> _Chance | None:
+    """Levels strewn along the smooth path on which these lie, if they do. They clump more than in a cloud."""
+    distance = responses.distance
+    path = landmark_path(distance)
+    if path_turning(distance, path) > _SMOOTH_TURNING:
+        return None
+    path = np.r_[path, path[0]] if is_loop(distance, path) else path
+    corners = scaling_map(distance[np.ix_(path, path)], 3)
+    reached = np.r_[0, np.cumsum(distance[path[:-1], path[1:]])]
+    places = np.random.default_rng(0).uniform(0, reached[-1], (_N_CLOUDS, min(len(distance), _LARGEST_CLOUD)))
+    return _Chance(np.stack([np.interp(places, reached, axis) for axis in corners.T], axis=2))
 
 
 def _best_cut(distance: np.ndarray) -> tuple[float, np.ndarray]:

@@ -13,7 +13,7 @@ _MOST_TURNING = 0.4
 _N_CLOUDS = 200
 _LARGEST_CLOUD = 40
 # Unrelated curves differ in more than one way, so a cloud is never taken to be flatter than this.
-_LEAST_SPREADS = np.array([1, 0.6, 0.3])
+_LEAST_SPREADS = np.array([1, 0.45, 0.2])
 
 
 def supported_order(responses: Responses, membership: np.ndarray | None) -> np.ndarray | None:
@@ -24,9 +24,9 @@ def supported_order(responses: Responses, membership: np.ndarray | None) -> np.n
     if responses.count < 3 or not responses.differ:
         return None
     curves, distance = responses.curves, responses.distance
-    path = _landmark_path(distance)
-    turning = _turning(distance, path)
-    if turning > _MOST_TURNING or _is_loop(distance, path) or not responses.resolved:
+    path = landmark_path(distance)
+    turning = path_turning(distance, path)
+    if turning > _MOST_TURNING or is_loop(distance, path) or not responses.resolved:
         return None
     if curves[path[0]].mean() > curves[path[-1]].mean():
         path = path[::-1]
@@ -44,7 +44,7 @@ def supported_order(responses: Responses, membership: np.ndarray | None) -> np.n
     return None if _chance_turns_as_little(curves, turning) else np.argsort(places, kind="stable")
 
 
-def _landmark_path(distance: np.ndarray) -> np.ndarray:
+def landmark_path(distance: np.ndarray) -> np.ndarray:
     """A short path through a few levels that lie far apart. Between near neighbours, error hides the way."""
     chosen = [int(np.argmax(distance.sum(axis=1)))]
     apart = distance[chosen[0]]
@@ -54,7 +54,7 @@ def _landmark_path(distance: np.ndarray) -> np.ndarray:
     return np.array(chosen)[seriate(distance[np.ix_(chosen, chosen)])]
 
 
-def _turning(distance: np.ndarray, path: np.ndarray) -> float:
+def path_turning(distance: np.ndarray, path: np.ndarray) -> float:
     """The detours through the inner levels, over their shorter legs: 0 on a line, near 0.7 in a cloud."""
     if len(path) < 3:
         return np.inf
@@ -62,7 +62,7 @@ def _turning(distance: np.ndarray, path: np.ndarray) -> float:
     return float(np.sum(legs[:-1] + legs[1:] - chords) / np.minimum(legs[:-1], legs[1:]).sum())
 
 
-def _is_loop(distance: np.ndarray, path: np.ndarray) -> bool:
+def is_loop(distance: np.ndarray, path: np.ndarray) -> bool:
     """Whether the ends come so close that the path could as well be cut elsewhere."""
     legs = distance[path[:-1], path[1:]]
     return bool(distance[path[0], path[-1]] < min(2 * legs.max(), 0.75 * legs.sum()))
@@ -98,5 +98,5 @@ def _chance_turns_as_little(curves: np.ndarray, turning: float) -> bool:
     )
     clouds = distances(np.moveaxis(normal, 0, 2) * spreads)
     return bool(
-        np.mean([_turning(cloud, _landmark_path(cloud)) <= turning for cloud in clouds]) > SIGNIFICANCE
+        np.mean([path_turning(cloud, landmark_path(cloud)) <= turning for cloud in clouds]) > SIGNIFICANCE
     )
