@@ -1,10 +1,19 @@
-"""The expert's hypotheses: fit each in the leader's setting, and give it a verdict."""
+"""The expert's hypotheses: fit each in a leading candidate's setting, and give it a verdict."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from catsearch.kernels import CompoundSymmetry, Cosine, Factor, LevelKernel, Nested, Ordinal, Structure
+from catsearch.kernels import (
+    CompoundSymmetry,
+    Cosine,
+    Factor,
+    LevelKernel,
+    Nested,
+    NoEffect,
+    Ordinal,
+    Structure,
+)
 from catsearch.search.candidates import Candidate, Pool
 from catsearch.space.definition import Hypothesis
 from catsearch.space.moves import Move
@@ -73,12 +82,11 @@ class Hypotheses:
     def test(self, pool: Pool) -> None:
         """Compare each hypothesis with no structure, and with the best rival claim of its kind.
 
-        All share the leader's other choices, so that only the claim differs.
+        All share one leading candidate's other choices, so that only the claim differs.
         """
         if not (self.claims and pool.ranked()):
             return
-        leader, factors = pool.ranked()[0], dict.fromkeys(claim.factor for claim in self.claims)
-        settings = {f: _setting(pool, leader, f) for f in factors}
+        settings = {f: _setting(pool, f) for f in dict.fromkeys(claim.factor for claim in self.claims)}
         # All are fitted before any is judged, since each is a rival of the others.
         scores = [_fit(pool, settings[claim.factor], claim) for claim in self.claims]
         self.verdicts = [
@@ -92,13 +100,20 @@ def _claimed(structure: Structure, claim: _Claim) -> tuple | None:
     return kernel.claims().get(claim.kind) if kernel else None
 
 
-def _setting(pool: Pool, leader: Candidate, f: int) -> Candidate:
-    """The leader, with the factor acting through the core alone. Other terms would do the claim's work."""
-    if pool.out_of_time or not any(f in term.factors for term in leader.structure.terms[1:]):
-        return leader
-    plain = CompoundSymmetry(n_levels=pool.scope.runs.n_levels[f])
-    alone = pool.step(pool.step(leader, Move("stated", plain, f)), Move("sum", "alone"))
-    return max(alone, pool.step(alone, Move("sum", "shared curve", f)), key=lambda candidate: candidate.score)
+def _setting(pool: Pool, f: int) -> Candidate:
+    """The best candidate in which a claim would govern all that the factor does.
+
+    A main effect of its own would do the claim's work, and leave the claim nothing to gain.
+    """
+    probe = CompoundSymmetry(negative=True, n_levels=pool.scope.runs.n_levels[f])
+
+    def is_governed(candidate: Candidate) -> bool:
+        terms = candidate.structure.with_levels({f: probe}).terms
+        return all(dict(term.levels).get(f, probe) == probe for term in terms)
+
+    if not (is_governed(leader := pool.ranked()[0]) or pool.out_of_time):
+        pool.step(leader, Move("sum", "alone"))
+    return next(filter(is_governed, pool.ranked()), leader)
 
 
 def _fit(pool: Pool, setting: Candidate, claim: _Claim) -> tuple[float, float]:
@@ -115,7 +130,8 @@ def _fit(pool: Pool, setting: Candidate, claim: _Claim) -> tuple[float, float]:
         return 0.0, 0.0
     count, family = claim.kernels[0].n_levels, claim.kernels[0].name
     stated = best(claim.kernels)
-    plain = best([CompoundSymmetry(n_levels=count, variances=on) for on in (False, True)])
+    unstructured: list[LevelKernel] = [CompoundSymmetry(n_levels=count, variances=on) for on in (False, True)]
+    plain = best(unstructured + [NoEffect(n_levels=count)] * ("none" in pool.scope.families[claim.factor]))
     if stated is None or plain is None:
         return np.nan, np.nan
     # Rivals: what the data would have claimed by themselves, and how they would amend the claim.
@@ -129,17 +145,14 @@ def _fit(pool: Pool, setting: Candidate, claim: _Claim) -> tuple[float, float]:
 def _best_rival(pool: Pool, setting: Candidate, claim: _Claim) -> float:
     """The best evidence for a contradicting claim in the same setting, or NaN if there is none."""
     blank = {claim.factor: CompoundSymmetry(n_levels=pool.scope.runs.n_levels[claim.factor])}
-
-    def surroundings(structure: Structure) -> Structure:
-        return structure.with_core(structure.core.with_levels(blank))
-
+    surroundings = setting.structure.with_levels(blank)
     rivals = (
         candidate.score
         for candidate in pool.ranked()
         if claim.is_contradicted_by(_claimed(candidate.structure, claim))
-        and surroundings(candidate.structure) == surroundings(setting.structure)
+        and candidate.structure.with_levels(blank) == surroundings
     )
-    return next(rivals, np.nan)
+    return max(rivals, default=np.nan)
 
 
 def _judged(claim: _Claim, gain: float, lead: float) -> dict[str, Any]:
