@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,14 @@ class Fit:
         return float(1 - np.mean(self.loo_errors**2))
 
     @property
+    def n_rows(self) -> int:
+        return len(self.loo_errors)
+
+    @cached_property
+    def loo_log_score(self) -> float:
+        return float(self.loo_log_density.sum())
+
+    @cached_property
     def corrected_error(self) -> float:
         """The mean squared leave-one-out error, had the hyperparameters been estimated again each time."""
         return float(np.mean((self.loo_errors / (1 - self.leverage)) ** 2)) + 1e-18
@@ -56,7 +65,7 @@ class Fit:
 
     @property
     def bic(self) -> float:
-        return criteria.bic(self.nll, self.n_parameters, len(self.loo_errors))
+        return criteria.bic(self.nll, self.n_parameters, self.n_rows)
 
 
 def fit(objective: Penalised, starts: list[np.ndarray], effort: Effort) -> Fit:

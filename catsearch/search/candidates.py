@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -14,11 +13,11 @@ from catsearch.gp.likelihood import Likelihood
 from catsearch.gp.posterior import Posterior
 from catsearch.kernels import LevelKernel, Structure
 from catsearch.search.journal import Journal
+from catsearch.search.merit import ranked
 from catsearch.space.moves import Move, Parent
 from catsearch.space.scope import Scope
 
 HOPELESS = 35.0  # log evidence below the parent's
-LOO_SHARE = 0.3
 _PARENTS_KEPT = 8
 Recipe = tuple[Move, ...]  # a "baseline" move, then the steps from it
 
@@ -30,17 +29,6 @@ class Candidate:
     fit: Fit | None = None
     score: float = -np.inf  # log evidence, less the cost of any groups or order picked from the data
     failure: str = ""
-
-    @cached_property
-    def merit(self) -> float:
-        """What candidates are ranked by.
-
-        Evidence scores the whole learning curve from the first run on, so it undervalues a rich model
-        that has just enough runs. Leave-one-out scores the curve's end, but is easily overfitted.
-        """
-        if self.fit is None:
-            return -np.inf
-        return (1 - LOO_SHARE) * self.score + LOO_SHARE * float(self.fit.loo_log_density.sum())
 
     @property
     def fitted(self) -> Fit:
@@ -85,8 +73,7 @@ class Pool:
         return self.stopped
 
     def ranked(self) -> list[Candidate]:
-        """Those that did not fail, best first."""
-        return sorted((c for c in self.candidates.values() if c.fit), key=lambda c: -c.merit)
+        return ranked(self.candidates.values())
 
     def parent(self, candidate: Candidate) -> Parent:
         structure = candidate.structure
@@ -133,7 +120,7 @@ class Pool:
                 before, journal = candidate.fitted, self.journal.within("polish")
                 arguments = self.scope, lambda _, start=before.theta: [start], effort, journal, self.stated
                 after = attempt(candidate.structure, candidate.recipe, *arguments)
-                if after.fit and after.merit > candidate.merit:
+                if after.fit and after.score > candidate.score:
                     spent = {
                         "steps": before.steps + after.fit.steps,
                         "seconds": before.seconds + after.fit.seconds,

@@ -9,6 +9,7 @@ import numpy as np
 import optuna
 
 from catsearch.search.candidates import Candidate, Pool, Recipe
+from catsearch.search.merit import merit_among
 from catsearch.search.weights import distinct
 from catsearch.space.offers import Offer, offers
 
@@ -52,7 +53,8 @@ class Explorer:
             structure = self.pool.parent(parent).apply(offer.move)
             if structure is not None and structure not in self.pool.candidates:
                 child = self.pool.child(parent, offer.move, structure)
-                self.losses[offer] += child.merit < parent.merit + _WORTHWHILE
+                merit = merit_among(self.pool.candidates.values())
+                self.losses[offer] += merit(child) < merit(parent) + _WORTHWHILE
                 return child
         return None
 
@@ -84,18 +86,18 @@ def explore(pool: Pool, trials: int, known: list[Recipe], progress: Callable[[fl
                 study.enqueue_trial({"theme": opening.pop(0), "parent": "leader"})
             trial = study.ask(choices)
             child = explorer.advance(explorer.parent(trial.params["parent"]), trial.params["theme"])
-            study.tell(trial, _gains(child, leader))
+            study.tell(trial, _gains(child, leader, merit_among(pool.candidates.values())))
             if not (child or explorer.advance_any()):
                 return
             progress(len(pool.candidates) / total)
 
 
-def _gains(child: Candidate | None, leader: Candidate) -> list[float]:
+def _gains(child: Candidate | None, leader: Candidate, merit: Callable[[Candidate], float]) -> list[float]:
     """The two objectives: gains on the leader of the time, in merit and in leave-one-out error."""
     if child is None or child.fit is None:
         return [-1e6, -1e6]
     error_gain = np.log(leader.fitted.corrected_error / child.fit.corrected_error)
-    return [round(child.merit - leader.merit, 2), round(float(error_gain), 3)]
+    return [round(merit(child) - merit(leader), 2), round(float(error_gain), 3)]
 
 
 def _sampler(guided: bool, seed: int) -> optuna.samplers.BaseSampler:

@@ -16,6 +16,7 @@ from catsearch.search.candidates import Candidate, Pool, Recipe, attempt
 from catsearch.search.explore import explore
 from catsearch.search.hypotheses import Hypotheses
 from catsearch.search.journal import Journal
+from catsearch.search.merit import ranked
 from catsearch.search.presets import Budget
 from catsearch.search.weights import average_weights, distinct
 from catsearch.space.offers import committee
@@ -97,14 +98,15 @@ class Search:
 
     def ranked(self) -> list[Candidate]:
         """The fitted candidates on the most rows reached, best first."""
-        if not self.promoted:
-            return self.pool.ranked()
-        return sorted((c for c in self.promoted[-1] if c.fit), key=lambda c: -c.merit)
+        return ranked(self.promoted[-1]) if self.promoted else self.pool.ranked()
 
     def candidates(self) -> list[Candidate]:
         """Each structure's last fit, those on more rows first, then best first."""
         last = self.pool.candidates | {c.structure: c for rung in self.promoted for c in rung}
-        return sorted(last.values(), key=lambda c: (-len(c.fit.loo_errors) if c.fit else 0, -c.merit))
+        best_first = ranked(c for c in last.values() if c in self.pool.candidates.values())
+        for rung in self.promoted:
+            best_first = ranked(c for c in rung if c in last.values()) + best_first
+        return best_first + [candidate for candidate in last.values() if not candidate.fit]
 
     def weights(self) -> dict[Candidate, float]:
         most = min(self.budget.members, max(int(_BYTES_FOR_MEMBERS / (8 * len(self.scope.runs) ** 2)), 1))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from catsearch.search.candidates import Candidate
+from catsearch.search.merit import merit_among
 
 # Laplace evidence at an optimum is overconfident, and the true model is never among the candidates.
 TEMPERATURE = 10.0
@@ -28,13 +29,14 @@ def distinct(ranked: list[Candidate], most: int) -> list[Candidate]:
 
 def average_weights(ranked: list[Candidate], rule: str, most: int) -> dict[Candidate, float]:
     """Positive weights that sum to 1, for at most `most` candidates."""
+    merit = merit_among(ranked)
     if rule == "bic":
         ranked = sorted(ranked, key=lambda candidate: candidate.fitted.bic)
     members = distinct(ranked, most)
     if rule == "stacking":
         weights = _stacked(np.array([member.fitted.loo_log_density for member in members]))
     else:
-        scores = np.array([-member.fitted.bic / 2 if rule == "bic" else member.merit for member in members])
+        scores = np.array([-member.fitted.bic / 2 if rule == "bic" else merit(member) for member in members])
         weights = np.exp(-(((scores - scores.max()) / TEMPERATURE) ** 2))
     weights[weights < _SMALLEST_WEIGHT * weights.sum()] = 0
     return {member: weight for member, weight in zip(members, weights / weights.sum(), strict=True) if weight}
