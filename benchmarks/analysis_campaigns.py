@@ -39,22 +39,20 @@ def with_catsearch(table: pd.DataFrame, sign: int, done: list[int], preset: str)
     return done
 
 
-def with_botorch(table: pd.DataFrame, sign: int, done: list[int], mixed: bool) -> list[int]:
-    """qLogEI at its defaults, on MixedSingleTaskGP or on SingleTaskGP with one-hot columns."""
+def with_botorch(table: pd.DataFrame, sign: int, done: list[int]) -> list[int]:
+    """qLogEI at its defaults, on SingleTaskGP with one-hot columns."""
     import torch
     from botorch.acquisition import qLogExpectedImprovement
     from botorch.fit import fit_gpytorch_mll
-    from botorch.models import MixedSingleTaskGP, SingleTaskGP
+    from botorch.models import SingleTaskGP
     from botorch.optim import optimize_acqf_discrete
     from gpytorch.mlls import ExactMarginalLogLikelihood
 
     torch.manual_seed(0)
-    encoder = Encoder(table)
-    x = torch.tensor(encoder.codes(table) if mixed else encoder.one_hot(table))
+    x = torch.tensor(Encoder(table).one_hot(table))
     y = torch.tensor(sign * table[["y"]].to_numpy())
-    factors = list(range(len(encoder.numeric), x.shape[1]))
     for _ in range(BATCHES):
-        model = MixedSingleTaskGP(x[done], y[done], factors) if mixed else SingleTaskGP(x[done], y[done])
+        model = SingleTaskGP(x[done], y[done])
         fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
         left = x[np.setdiff1d(np.arange(len(x)), done)]
         chosen, _ = optimize_acqf_discrete(qLogExpectedImprovement(model, y[done].max()), BATCH, left)
@@ -65,8 +63,7 @@ def with_botorch(table: pd.DataFrame, sign: int, done: list[int], mixed: bool) -
 METHODS = {
     "catsearch": partial(with_catsearch, preset="balanced"),
     "catsearch, fast": partial(with_catsearch, preset="fast"),
-    "BoTorch, one-hot": partial(with_botorch, mixed=False),
-    "BoTorch, mixed": partial(with_botorch, mixed=True),
+    "BoTorch, one-hot": with_botorch,
 }
 
 

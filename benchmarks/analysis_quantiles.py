@@ -26,8 +26,7 @@ def measure(name: str, n: int, designs: int) -> dict[str, object]:
     for seed in range(designs):
         train = split(name, n, seed)[0]
         model, _ = timed(CatSearchRegressor(n_jobs=1).fit, train.drop(columns="y"), train["y"])
-        # With one seed for all designs, the Monte Carlo error would be a single draw, not forty.
-        found.append(timed(propagate, model, laws_of(name, train), random_state=seed)[0].quantile(0.95))
+        found.append(timed(propagate, model, laws_of(name, train))[0].quantile(0.95))
     table = pd.DataFrame(map(vars, found))
     error = np.sqrt(np.mean((table["estimate"] - truth) ** 2))
     held = (table["lower"] <= truth) & (truth <= table["upper"])

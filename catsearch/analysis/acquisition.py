@@ -13,6 +13,7 @@ from catsearch.model.law import Law
 
 _DRAWS = 1024
 _INCUMBENTS = 32
+_EXHAUSTED = 1e-6  # of the variance at the start of a batch
 _WELL_APART = 20  # times the distance at which two rows count as one
 _SOFTNESS = 1e-3  # of the results' deviation
 # Scores of a normal law in equal steps, which reach further into its tail than equal shares would.
@@ -97,32 +98,41 @@ def informative_batch(
     """Greedily cut the variance of the predictions, in the units of y, summed over the reference rows."""
     choices = stacked([points, pending])
     cross, among, noise = _covariances(ensemble, reference, choices)
-    remaining, start = among.diagonal().copy(), _total_variance(ensemble, reference)
-    floor = 1e-9 * remaining.max() + 1e-300
-    updates = np.empty((0, choices.n_rows))
+    variances = ensemble.map(lambda law: law.moments()[1], reference, noise=False) ** 2
+    remaining, total = np.maximum(among.diagonal(), 0), variances.sum() or 1.0
+    # A smooth model's covariances are differences of nearly equal numbers, so they can pass their bounds.
+    noise = noise + 1e-8 * remaining.max() + 1e-300
+    updates, distance = np.empty((0, choices.n_rows)), np.full(choices.n_rows, np.inf)
 
-    def observe(row: int) -> None:
+    def observe(row: int) -> float:
         nonlocal updates
-        scale = np.sqrt(max(remaining[row], 0) + noise[row] + floor)
-        update = (among[row] - updates[:, row] @ updates) / scale
-        cross[:] -= np.outer(cross[:, row] / scale, update)
-        remaining[:] -= update**2
-        updates = np.vstack([updates, update])
+        scale = np.sqrt(remaining[row] + noise[row])
+        update = _within((among[row] - updates[:, row] @ updates) / scale, remaining)
+        learned = _within(cross[:, row] / scale, variances)
+        cross[:] -= np.outer(learned, update)
+        remaining[:], variances[:] = (
+            np.maximum(remaining - update**2, 0),
+            np.maximum(variances - learned**2, 0),
+        )
+        updates, distance[:] = np.vstack([updates, update]), np.minimum(distance, _distances(places, row))
+        return learned @ learned / total
 
     for row in range(points.n_rows, choices.n_rows):
         observe(row)
-    rows, merits, free = list[int](), [], np.arange(choices.n_rows) < points.n_rows
-    while len(rows) < count and free.any():
-        gains = np.einsum("ij,ij->j", cross, cross) / (np.maximum(remaining, 0) + noise + floor)
+    rows, merits = list[int](), []
+    while len(rows) < count and (free := distance >= 1).any():
+        gains = np.einsum("ij,ij->j", cross, cross) / (remaining + noise)
+        # Once the model expects to learn no more, runs far from the others test it best.
+        if variances.sum() < _EXHAUSTED * total:
+            gains = distance
         rows.append(row := int(np.argmax(np.where(free, gains, -np.inf))))
-        merits.append(gains[row] / (start or 1.0))
-        observe(row)
-        free &= _distances(places, row) >= 1
+        merits.append(observe(row))
     return Batch(rows, np.array(merits))
 
 
-def _total_variance(ensemble: Ensemble, points: Points) -> float:
-    return float(np.sum(ensemble.map(lambda law: law.moments()[1], points, noise=False) ** 2))
+def _within(covariances: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Covariances with a variable of unit variance, kept inside the Cauchy-Schwarz bound."""
+    return np.clip(covariances, -np.sqrt(variances), np.sqrt(variances))
 
 
 def _covariances(ensemble: Ensemble, reference: Points, choices: Points) -> tuple[np.ndarray, ...]:

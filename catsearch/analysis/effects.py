@@ -9,7 +9,7 @@ import pandas as pd
 from catsearch.analysis.inputs import all_levels, check_names
 from catsearch.analysis.question import model_of, probability
 from catsearch.analysis.sobol import laws_for_effects
-from catsearch.analysis.surface import anchor_count, central, interval
+from catsearch.analysis.surface import LEADERS, anchor_count, central, interval
 from catsearch.data.schema import Points
 
 _GRID = 17
@@ -52,7 +52,7 @@ def main_effects(
         start += len(grid)
     x, z = np.hsplit(rows.reshape(_ROWS * width, -1), [laws.n_numeric])
     points = Points(x, z.astype(np.intp))
-    values = central(ensemble, points).reshape(_ROWS, width)
+    values = central(ensemble, points, LEADERS).reshape(_ROWS, width)
     few = points.take(slice(_ROWS_WITH_DRAWS * width))
     drawn = ensemble.draws(few, _DRAWS, rng, False, anchor_count(ensemble)).reshape(-1, width, _DRAWS)
     shifted = drawn.mean(axis=0) + (values.mean(axis=0) - values[:_ROWS_WITH_DRAWS].mean(axis=0))[:, None]

@@ -25,7 +25,14 @@ from catsearch.analysis.inputs import (
     stacked,
 )
 from catsearch.analysis.question import caution, model_of, probability, weakness, whole
-from catsearch.analysis.surface import anchor_count, central, interval, replicate_error, sampling_reach
+from catsearch.analysis.surface import (
+    LEADERS,
+    anchor_count,
+    central,
+    interval,
+    replicate_error,
+    sampling_reach,
+)
 from catsearch.data.schema import Points
 from catsearch.errors import InputError
 from catsearch.model.ensemble import Ensemble
@@ -71,17 +78,18 @@ def sensitivity(
     a, b = laws.points(unit[:, :width]), laws.points(unit[:, width:])
     size = max(_CELLS_PER_CHUNK // (width * (width + 2)), 1)
     chunks = [slice(start, start + size) for start in range(0, a.n_rows, size)]
-    values = np.concatenate([central(model.ensemble, _design(a.take(c), b.take(c))) for c in chunks])
+    values = np.concatenate([central(model.ensemble, _design(a.take(c), b.take(c)), LEADERS) for c in chunks])
     values = values.reshape(-1, width + 2)
     estimate = _indices(values)
     error = replicate_error(np.array([_indices(part) for part in np.split(values, REPLICATES)]))
     estimate[0], error[0] = _first_order(a, b, _standardised(values)[:, -2:])
 
-    # Draws cost more, so they take fewer rows. Their shift from the central surface on the same rows
-    # is nearly free of the sampling error of those rows.
+    # The whole average and its draws cost more, so they take fewer rows. Their shift from the leaders on
+    # the same rows is nearly free of the sampling error of those rows.
     few = slice(_ROWS_WITH_DRAWS)
-    drawn = _drawn(model.ensemble, _design(a.take(few), b.take(few)), width + 2, rng)
-    shifted = _indices(drawn) + (estimate - _indices(values[few]))[..., None]
+    design, offset = _design(a.take(few), b.take(few)), estimate - _indices(values[few])
+    estimate = offset + _indices(central(model.ensemble, design).reshape(-1, width + 2))
+    shifted = offset[..., None] + _indices(_drawn(model.ensemble, design, width + 2, rng))
     reach = sampling_reach(error, level)
     lower, upper = interval(estimate, shifted, reach, reach, level)
     estimate[0] = np.minimum(*estimate)

@@ -17,7 +17,7 @@ def representatives(
     if points.n_rows <= count:
         return points, np.ones(points.n_rows)
     edges = np.unique(np.rint(points.n_rows * np.sin(np.linspace(0, np.pi / 2, count + 1)) ** 2).astype(int))
-    order = np.argsort(central(ensemble, points), kind="stable")
+    order = np.argsort(central(ensemble, points, most=1), kind="stable")
     return points.take(order[rng.integers(edges[:-1], edges[1:])]), np.diff(edges).astype(float)
 
 

@@ -222,7 +222,7 @@ def _sheet(model: Model, schema: Schema, points: Points, batch: Batch, sign: int
             if code >= len(seen)
         ]
         if not sign:
-            reason = f"removes {100 * min(merit, 1):.2g}% of the model's variance"
+            reason = f"removes {100 * merit:.2g}% of the model's variance" if merit >= 1e-3 else "fills a gap"
         else:
             kind = f"predicted {'high' if sign > 0 else 'low'}" if sign * mean > good else "explores"
             reason = f"{kind}; {f'{merit:.0%}' if merit >= 0.01 else 'under 1%'} chance to beat the best run"

@@ -9,12 +9,15 @@ from catsearch.gp.compiled import one_thread
 from catsearch.model.ensemble import Ensemble
 from catsearch.model.joint import distinct_rows
 
+LEADERS = 3  # members that are evaluated on a large sample; a small one then adds what the others change
 
-def central(ensemble: Ensemble, points: Points) -> np.ndarray:
-    """The weighted average of the members' medians, which needs no variances and so is quick."""
-    total = np.zeros(points.n_rows)
+
+def central(ensemble: Ensemble, points: Points, most: int | None = None) -> np.ndarray:
+    """The weighted average of the medians of all members, or of the `most` heaviest."""
+    kept, total = np.argsort(-ensemble.weights, kind="stable")[:most], np.zeros(points.n_rows)
     with one_thread():
-        for member, weight in zip(ensemble.members, ensemble.weights, strict=True):
+        for k in kept:
+            member, weight = ensemble.members[k], ensemble.weights[k] / ensemble.weights[kept].sum()
             first, sets = distinct_rows(member, points)
             median = member.transform.inverse(member.mean(points.take(first)))
             total += weight * np.clip(median, *ensemble.limits)[sets]
@@ -23,7 +26,7 @@ def central(ensemble: Ensemble, points: Points) -> np.ndarray:
 
 def anchor_count(ensemble: Ensemble) -> int:
     """The error of kriging varies over the gaps between runs, so more runs need more anchors."""
-    return int(np.clip(2 * len(ensemble.leader.runs), 64, 1000))
+    return int(np.clip(2 * len(ensemble.leader.runs), 64, 512))
 
 
 def replicate_error(by_replicate: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 from catsearch.data.schema import Points
 from catsearch.gp.posterior import Posterior
 
-_ROWS_PER_CHUNK = 1024
+_ROWS_PER_CHUNK = 2048
 
 
 def distinct_rows(member: Posterior, points: Points) -> tuple[np.ndarray, np.ndarray]:
