@@ -65,7 +65,7 @@ def test_a_bench_sheet_is_filled_in_and_read_back(here):
     sheet["yield"] = ["0", "55,5", "failed", "61", "12", "80", ""]
     pd.concat([earlier, sheet]).to_csv("runs.csv", index=False, **FRENCH)
     assert "on 17 runs" in run("fit", "runs.csv", *FIT, "--out", "second")
-    assert "no run left" in run("suggest", "second", "--maximize", "--fix", "solvent=éther")
+    assert "no run left" in run("suggest", "--maximize", "second", "--fix", "solvent=éther")
 
 
 def test_no_file_is_replaced_unasked(here):

@@ -78,8 +78,9 @@ def test_the_monte_carlo_error_is_the_scatter_between_seeds(model):
     figures = [
         propagate(model, LAWS, samples=8192, draws=20, random_state=s).quantile(0.9) for s in range(20)
     ]
-    scatter = np.std([figure.estimate for figure in figures])
-    assert 0.6 < np.mean([figure.monte_carlo_error for figure in figures]) / scatter < 1.7
+    for figures in ([run.quantile(0.9) for run in runs], [run.exceedance(4) for run in runs]):
+        scatter = np.std([figure.estimate for figure in figures])
+        assert 0.6 < np.mean([figure.monte_carlo_error for figure in figures]) / scatter < 1.7
 
 
 def test_a_table_of_samples_keeps_its_dependence_and_its_own_error(model):

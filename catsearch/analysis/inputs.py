@@ -42,7 +42,10 @@ class Laws:
         return self.points(sobol_sample(len(self.marginals), count, rng))
 
     def note(self, schema: Schema) -> str:
-        laws = "; ".join(f"{name}: {self.marginals[name].description}" for name in schema.columns)
+        alike: dict[str, list[str]] = {}
+        for name in schema.columns:
+            alike.setdefault(self.marginals[name].description, []).append(name)
+        laws = "; ".join(f"{', '.join(names)}: {description}" for description, names in alike.items())
         return f"The inputs are drawn independently. {laws}."
 
 

@@ -16,7 +16,9 @@ def representatives(
     """
     if points.n_rows <= count:
         return points, np.ones(points.n_rows)
-    edges = np.unique(np.rint(points.n_rows * np.sin(np.linspace(0, np.pi / 2, count + 1)) ** 2).astype(int))
+    # Shifted at random, or all replicates would share one rounding error and none would show it.
+    angles = np.pi / 2 * np.r_[0, np.arange(count) + rng.random(), count] / count
+    edges = np.unique(np.rint(points.n_rows * np.sin(angles) ** 2).astype(int))
     order = np.argsort(central(ensemble, points, most=1), kind="stable")
     return points.take(order[rng.integers(edges[:-1], edges[1:])]), np.diff(edges).astype(float)
 

@@ -23,7 +23,18 @@ def _goal_option(name: str, text: str) -> Any:
     return click.option(name, is_flag=False, flag_value="", metavar="[TARGET]", help=text)
 
 
-@click.command()
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, list(args))
+        except click.MissingParameter:
+            # In `--maximize study`, the model was taken for the optional TARGET.
+            return super().parse_args(
+                ctx, [f"{a}=" if a in ("--maximize", "--minimize") else a for a in args]
+            )
+
+
+@click.command(cls=_Command)
 @model_argument
 @click.option("--n", "count", type=int, metavar="N", default=8, show_default=True, help="Runs in the batch.")
 @_goal_option("--maximize", "Seek the highest result.")
