@@ -9,7 +9,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from benchmarks import problems
-from benchmarks.carpintero_page import write_results
+from benchmarks.carpintero_page import WHOLE_SPACE_TRIALS, write_results
 from benchmarks.studies import options, product_structure, search
 from catsearch import InputError, SearchSpace
 from catsearch.estimation.fit import Effort
@@ -103,13 +103,16 @@ def fixed_kernels(name: str, train: pd.DataFrame, test: pd.DataFrame, settings: 
 
 def searches(train: pd.DataFrame, test: pd.DataFrame, preset_name: str) -> Iterator[dict]:
     variants = {
-        "search": (preset_name, {}),
-        "search, Matérn 5/2 only": (preset_name, {"kernels": ["matern52"]}),
-        "search, random": (preset_name, {"sampler": "random"}),
-        "search, fast": ("fast", {}),
+        "search": (preset_name, PLAIN),
+        "search, Matérn 5/2 only": (preset_name, PLAIN | {"kernels": ["matern52"]}),
+        "search, fast": ("fast", PLAIN),
+        # These serve only to compare the samplers.
+        "search, random": (preset_name, PLAIN | {"sampler": "random"}),
+        "whole space": ("fast", {"trials": WHOLE_SPACE_TRIALS}),
+        "whole space, random": ("fast", {"trials": WHOLE_SPACE_TRIALS, "sampler": "random"}),
     }
     for method, (budget, settings) in variants.items():
-        model, scores = _timed(partial(search, train, budget, space=SearchSpace(**PLAIN, **settings)), test)
+        model, scores = _timed(partial(search, train, budget, space=SearchSpace(**settings)), test)
         yield {"method": method, "log_evidence": model.leaderboard_["log_evidence"].max()} | scores
 
 

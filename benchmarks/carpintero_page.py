@@ -11,8 +11,8 @@ from benchmarks import problems
 from benchmarks.studies import markdown, save_figure, write_page
 
 LARGEST_RATIO = 10_000
+WHOLE_SPACE_TRIALS = 60
 _CASE = ["problem", "runs", "seed"]
-_SAMPLERS = ["search", "search, random"]
 _FAMILIES = {"search": "black", "Nested": "tab:orange", "H": "tab:blue", "EHH": "tab:blue", "": "tab:green"}
 _FAINT = {"color": "0.82", "linewidth": 0.8, "zorder": 1}
 _LINES = {
@@ -116,9 +116,10 @@ def _front_table(points: pd.DataFrame) -> str:
     return markdown(front.set_index("Method"), "{:.3f}")
 
 
-def _sampler_table(results: pd.DataFrame) -> list[str]:
-    both = results[results["method"].isin(_SAMPLERS)]
-    errors, evidence = (_wide(both, value)["search"][_SAMPLERS] for value in ("rrmse", "log_evidence"))
+def _sampler_table(results: pd.DataFrame, method: str) -> list[str]:
+    pair = [method, f"{method}, random"]
+    both = results[results["method"].isin(pair)]
+    errors, evidence = (_wide(both, value)["search"][pair] for value in ("rrmse", "log_evidence"))
     gaps = np.log(errors.iloc[:, 1] / errors.iloc[:, 0])
     table = pd.DataFrame(
         {
@@ -135,7 +136,7 @@ def _sampler_table(results: pd.DataFrame) -> list[str]:
 
 
 def write_results(results: pd.DataFrame, preset: str, folder: Path) -> None:
-    compared = results[results["method"] != "search, random"]
+    compared = results[~results["method"].str.contains("random|whole space")]
     known = compared["problem"].map(lambda name: bool(problems.PROBLEMS[name].groups))
     parts = {"Known groups": compared[known], "No known groups": compared[~known], "All": compared}
     suites = {
@@ -156,6 +157,9 @@ def write_results(results: pd.DataFrame, preset: str, folder: Path) -> None:
         "The methods that no other beats on both:",
         _front_table(points),
         "## Optuna against random choice of proposals",
-        *_sampler_table(results),
+        "With transforms, trends and sums switched off, as above:",
+        *_sampler_table(results, "search"),
+        f'On the whole default space, with {WHOLE_SPACE_TRIALS} trials at the effort of preset "fast":',
+        *_sampler_table(results, "whole space"),
     ]
     write_page(folder / "carpintero.md", "Carpintero Perez et al. (2025), rerun", "carpintero", blocks)
