@@ -45,7 +45,7 @@ def test_quantiles_and_probabilities_match_the_exact_law(found):
         assert (figure.estimate, figure.lower, figure.upper) == (estimate, lower, upper)
     for limit in (4, 8, 10):
         estimate, lower, upper = found.exceedance(limit, level=0.999)
-        assert lower < above(limit) < upper and estimate == pytest.approx(above(limit), rel=0.15)
+        assert lower < above(limit) < upper and estimate == pytest.approx(above(limit), rel=0.02, abs=2e-4)
 
 
 def test_a_limit_that_no_sample_passes_is_not_called_impossible(found):
@@ -75,9 +75,7 @@ def test_noise_widens_the_output_and_the_two_errors_stay_apart():
 
 
 def test_the_monte_carlo_error_is_the_scatter_between_seeds(model):
-    figures = [
-        propagate(model, LAWS, samples=8192, draws=20, random_state=s).quantile(0.9) for s in range(20)
-    ]
+    runs = [propagate(model, LAWS, samples=8192, draws=20, random_state=seed) for seed in range(20)]
     for figures in ([run.quantile(0.9) for run in runs], [run.exceedance(4) for run in runs]):
         scatter = np.std([figure.estimate for figure in figures])
         assert 0.6 < np.mean([figure.monte_carlo_error for figure in figures]) / scatter < 1.7
