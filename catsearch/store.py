@@ -45,6 +45,7 @@ def write_model(model: Model, path: str | PathLike[str]) -> None:
         "bounds": runs.bounds,
         "calibration": ensemble.calibration._asdict(),
         "restricted": ensemble.leader.likelihood.restricted,
+        "drifts": any(member.drifts for member in ensemble.members),
         "estimates": [[row, e.structure.to_json(), len(e.theta)] for row, e in model.estimates.items()],
         "leaderboard": model.leaderboard.to_dict("list"),
         "tables": {name: table.to_dict("list") for name, table in model.tables.items()},
@@ -133,7 +134,11 @@ def _model(saved: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     if any(kernel.n_levels != schema.n_levels[f] for f, kernel in levels):
         raise ValueError("its kernels do not match its factors")
     members = [
-        Posterior(Likelihood(estimates[row].structure, runs, saved["restricted"]), arrays[f"member_{k}"])
+        Posterior(
+            Likelihood(estimates[row].structure, runs, saved["restricted"]),
+            arrays[f"member_{k}"],
+            saved["drifts"],
+        )
         for k, row in enumerate(saved["member_rows"])
     ]
     ensemble = Ensemble(members, arrays["weights"], Calibration(**saved["calibration"]))

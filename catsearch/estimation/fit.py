@@ -96,8 +96,7 @@ def fit(objective: Penalised, starts: list[np.ndarray], effort: Effort) -> Fit:
 def _scored(objective: Penalised, point: Point, steps: int, began: float, cut_short: bool) -> Fit:
     likelihood: Likelihood = objective.likelihood
     layout, state, y = likelihood.layout, point.state, likelihood.runs.y
-    precision = objective.prior_precision(point.theta)
-    residual, variance, leverage = leave_one_out_with_refit(likelihood, state, precision)
+    residual, variance, leverage = leave_one_out_with_refit(likelihood, state)
     refit_variance, refit_squares = variance / (1 - leverage), residual**2 / (variance * (1 - leverage))
     transform = Transform(likelihood.output, point.theta[layout.output])
     median, slope = transform.inverse(state.t - residual), transform.forward(y)[1] * (y.std() or 1.0)

@@ -50,11 +50,6 @@ class Penalised:
         _add_penalty_slopes(state.theta, self.centre, self.scale, gradient, curvature)
         return gradient, curvature
 
-    def prior_precision(self, theta: np.ndarray) -> np.ndarray:
-        curvature = np.zeros((len(theta), len(theta)))
-        _add_penalty_slopes(theta, self.centre, self.scale, np.zeros(len(theta)), curvature)
-        return curvature.diagonal()
-
     def log_evidence(self, optimum: Point) -> float:
         """Laplace's approximation, with the information matrix for the Hessian."""
         likelihood = self.likelihood

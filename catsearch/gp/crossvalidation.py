@@ -18,7 +18,7 @@ def leave_one_out(likelihood: Likelihood, state: State) -> tuple[np.ndarray, np.
 
 
 def leave_one_out_with_refit(
-    likelihood: Likelihood, state: State, prior_precision: np.ndarray
+    likelihood: Likelihood, state: State
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`leave_one_out`, and each run's leverage on the hyperparameters.
 
@@ -27,10 +27,12 @@ def leave_one_out_with_refit(
     """
     Q, alpha = likelihood.precision(state)
     diagonal = np.maximum(Q.diagonal(), 1e-300)
-    pushes = likelihood.contract(state, Q, alpha)[1]
+    pushes = likelihood.pushes(state, alpha, likelihood.jacobians(state))
     pulls = pushes @ Q
     information = pulls @ pushes.T / state.variance
-    information += np.diag(prior_precision + 1e-9 * np.abs(information.diagonal()))
+    information += np.diag(
+        likelihood.layout.prior.precision(state.theta) + 1e-9 * np.abs(information.diagonal())
+    )
     leverage = np.sum(pulls * np.linalg.solve(information, pulls), axis=0) / (state.variance * diagonal)
     return alpha / diagonal, state.variance / diagonal, np.clip(leverage, 0, 0.95)
 

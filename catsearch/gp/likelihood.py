@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from catsearch.data.runs import Runs
+from catsearch.data.schema import Points
 from catsearch.gp import pairs
 from catsearch.gp.compiled import add_multiple, cholesky, compiled, dot, gram, invert, mirror, solve
 from catsearch.gp.layout import Layout, Sites
@@ -150,26 +151,55 @@ class Likelihood:
         """Q and alpha, from which cross-validation follows in closed form."""
         return _precision(state.factor, state.whitened, True)
 
+    def jacobians(self, state: State) -> dict[int, np.ndarray]:
+        """Of each level kernel that has parameters, by the position of its first."""
+        layout, jacobians = self.layout, {}
+        for slot, T in zip(layout.slots, state.matrices, strict=True):
+            if slot.kernel.size and slot.parameters.start not in jacobians:
+                jacobians[slot.parameters.start] = slot.kernel.jacobian(state.theta[slot.parameters], T)
+        return jacobians
+
     def contract(self, state: State, W: np.ndarray, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For the derivative D of K by each parameter: tr(W D), and D alpha as a row. W is symmetric."""
-        layout = self.layout
-        traces, pushes, *by_level = pairs.gather(
-            W, alpha, self.jitter, layout.terms, state.variances, *state.sites,
-            layout.targets, state.motion, layout.size,
-        )  # fmt: skip
-        line, jacobians = 0, {}
-        for (_, factor, kernel, span, _), T in zip(layout.slots, state.matrices, strict=True):
-            if span.stop > span.start:
-                if span.start not in jacobians:
-                    jacobians[span.start] = kernel.jacobian(state.theta[span], T)
-                jacobian = jacobians[span.start]
-                pairs.pull_back_levels(
-                    jacobian, self._codes[factor], line, span.start, *by_level, traces, pushes
-                )
-            line += len(T)
-        if layout.noise is not None:
-            traces[layout.noise], pushes[layout.noise] = state.noise * W.diagonal(), state.noise * alpha
+        traces, pushes = self._gather(state, W, alpha, self.jacobians(state), None)
+        if self.layout.noise is not None:
+            traces[self.layout.noise] = state.noise * W.diagonal()
         return traces.sum(axis=1), pushes
+
+    def pushes(
+        self, state: State, alpha: np.ndarray, jacobians: dict[int, np.ndarray], at: Points | None = None
+    ) -> np.ndarray:
+        """D alpha alone, where D may also be a derivative of the covariance between new points and the runs."""
+        return self._gather(state, np.empty((0, 0)), alpha, jacobians, at)[1]
+
+    def _gather(
+        self,
+        state: State,
+        W: np.ndarray,
+        alpha: np.ndarray,
+        jacobians: dict[int, np.ndarray],
+        at: Points | None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        layout, sites = self.layout, state.sites
+        if at is None:
+            jitter, codes, columns = self.jitter, self._codes, (sites.axes, state.motion, sites.spread)
+        else:
+            placed = layout.axes(state.theta, layout.unit(self.runs, at))
+            jitter, codes, columns = 0.0, at.z.T.copy(), (*placed, layout.spread(at.z, state.matrices))
+        traces, pushes, *by_level = pairs.gather(
+            W, alpha, jitter, layout.terms, state.variances, layout.targets, layout.size,
+            sites.axes, state.motion, sites.lines, *columns,
+        )  # fmt: skip
+        line = 0
+        for _, factor, kernel, span, _ in layout.slots:
+            if span.stop > span.start:
+                pairs.pull_back_levels(
+                    jacobians[span.start], codes[factor], line, span.start, *by_level, traces, pushes
+                )
+            line += kernel.n_levels
+        if layout.noise is not None and at is None:
+            pushes[layout.noise] = state.noise * alpha
+        return traces, pushes
 
     def gradient(self, state: State) -> tuple[np.ndarray, np.ndarray]:
         """The gradient of `state.nll`, and the vectors from which `information` is built."""

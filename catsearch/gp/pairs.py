@@ -110,25 +110,27 @@ def fill(
 @compiled
 def gather(
     W: np.ndarray, alpha: np.ndarray, jitter: float, terms: np.ndarray, variances: np.ndarray,
-    axes: np.ndarray, lines: np.ndarray, spread: np.ndarray,
-    targets: np.ndarray, motion: np.ndarray, size: int,
+    targets: np.ndarray, size: int, left: np.ndarray, left_motion: np.ndarray, lines: np.ndarray,
+    axes: np.ndarray, motion: np.ndarray, spread: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
-    """For each derivative D of K, the column sums of W ∘ D and the vector D alpha.
+    """For each derivative D of the matrix that `fill` gives: the column sums of W ∘ D, and alphaᵀ D.
 
     `targets` has a line for each term, then for each axis: the parameter of its log variance or log
     length-scale, then the parameter that moves the axis by `motion` (or -1). The first two results,
     of shape (size, n), are by those parameters. The last two, shaped like `spread`, are by its entries.
+    An empty W skips the sums.
     """
-    n = np.uint64(len(W))
-    traces, pushes = np.zeros((size, len(W))), np.zeros((size, len(W)))
-    level_traces, level_pushes = np.zeros(spread.shape), np.zeros(spread.shape)
-    row, work = np.empty(len(W)), np.empty(len(W))
-    before = np.empty((len(lines), len(W)))
-    for i in range(len(W)):
+    width, weighted = axes.shape[1], len(W) > 0
+    n = np.uint64(width)
+    traces, pushes = np.zeros((size * weighted, width)), np.zeros((size, width))
+    level_traces, level_pushes = np.zeros((len(spread) * weighted, width)), np.zeros(spread.shape)
+    row, work, before = np.empty(width), np.empty(width), np.empty((len(lines), width))
+    for i in range(len(alpha)):
         weight = alpha[i]
         for t in range(len(terms)):
-            _numeric_row(terms, t, variances[t], axes, i, axes, 0, row, work)
-            row[i] *= 1 + jitter
+            _numeric_row(terms, t, variances[t], left, i, axes, 0, row, work)
+            if jitter:
+                row[i] *= 1 + jitter
             # The product of the other slots, from both ends, since an entry of T may be zero.
             for slot in range(terms[t, 3], terms[t, 4]):
                 line = np.uint64(lines[slot, i])
@@ -140,18 +142,20 @@ def gather(
                 line = np.uint64(lines[slot, i])
                 for j in range(n):
                     others = before[slot, j] * work[j]
-                    level_traces[line, j] += others * W[i, j]
                     level_pushes[line, j] += others * weight
+                    if weighted:
+                        level_traces[line, j] += others * W[i, j]
                 if slot > terms[t, 3]:
                     for j in range(n):
                         work[j] *= spread[line, j]
             p = targets[t, 0]
             if p >= 0:
                 for j in range(n):
-                    traces[p, j] += row[j] * W[i, j]
                     pushes[p, j] += row[j] * weight
+                    if weighted:
+                        traces[p, j] += row[j] * W[i, j]
             for a in range(terms[t, 1], terms[t, 2]):
-                here, kind = axes[a, i], terms[t, 0]
+                here, kind, p = left[a, i], terms[t, 0], targets[len(terms) + a, 0]
                 # work = -dk / d(gap)
                 if kind == GAUSSIAN:
                     for j in range(n):
@@ -164,21 +168,21 @@ def gather(
                     for j in range(n):
                         gap = axes[a, j] - here
                         r = abs(gap)
-                        work[j] = (
-                            row[j] * gap * (1 + smooth * r) / ((1 + 2 * smooth) * (1 + r) + smooth * r * r)
-                        )
-                p = targets[len(terms) + a, 0]
+                        below = (1 + 2 * smooth) * (1 + r) + smooth * r * r
+                        work[j] = row[j] * gap * (1 + smooth * r) / below
                 for j in range(n):
                     change = work[j] * (axes[a, j] - here)
-                    traces[p, j] += change * W[i, j]
                     pushes[p, j] += change * weight
+                    if weighted:
+                        traces[p, j] += change * W[i, j]
                 p = targets[len(terms) + a, 1]
                 if p >= 0:
-                    moved = motion[a, i]
+                    moved = left_motion[a, i]
                     for j in range(n):
                         change = work[j] * (moved - motion[a, j])
-                        traces[p, j] += change * W[i, j]
                         pushes[p, j] += change * weight
+                        if weighted:
+                            traces[p, j] += change * W[i, j]
     return traces, pushes, level_traces, level_pushes
 
 
@@ -187,25 +191,27 @@ def pull_back_levels(
     jacobian: np.ndarray, codes: np.ndarray, first_line: int, first_parameter: int,
     level_traces: np.ndarray, level_pushes: np.ndarray, traces: np.ndarray, pushes: np.ndarray,
 ) -> None:  # fmt: skip
-    """Carry what `gather` found for one slot's entries on to its kernel's parameters."""
+    """Add what `gather` found for one slot's entries to its kernel's parameters."""
     count, _, size = jacobian.shape
-    summed, push = np.zeros((count, count)), np.empty(size)
+    push = np.empty(size)
     for j in range(len(codes)):
         b = codes[j]
         for p in range(size):
             push[p] = 0.0
         for a in range(count):
-            summed[b, a] += level_traces[first_line + a, j]
             weight = level_pushes[first_line + a, j]
             for p in range(size):
                 push[p] += weight * jacobian[b, a, p]
         for p in range(size):
             pushes[first_parameter + p, j] += push[p]
-    for p in range(size):
-        push[p] = 0.0
-    for b in range(count):
-        for a in range(count):
+    if len(traces) == 0:
+        return
+    summed, push = np.zeros((count, count)), np.zeros(size)
+    for a in range(count):
+        for j in range(len(codes)):
+            summed[a, codes[j]] += level_traces[first_line + a, j]
+        for b in range(count):
             for p in range(size):
-                push[p] += summed[b, a] * jacobian[b, a, p]
+                push[p] += summed[a, b] * jacobian[a, b, p]
     for p in range(size):
         traces[first_parameter + p, 0] += push[p]

@@ -8,6 +8,7 @@ from scipy.linalg import solve_triangular
 from catsearch.data.schema import Points
 from catsearch.gp import pairs
 from catsearch.gp.compiled import solve
+from catsearch.gp.drift import Drift
 from catsearch.gp.likelihood import Likelihood, State
 from catsearch.kernels.outputs import Transform
 
@@ -15,14 +16,14 @@ _CELLS_PER_CHUNK = 2**17
 
 
 class Posterior:
-    """Universal kriging at fixed hyperparameters. Variances include the uncertainty of the trend."""
+    """Universal kriging. Variances hold the uncertainty of the trend, and with `drifts` that of theta too."""
 
-    def __init__(self, likelihood: Likelihood, theta: np.ndarray, state: State | None = None) -> None:
-        self.likelihood, self.theta = likelihood, theta
+    def __init__(self, likelihood: Likelihood, theta: np.ndarray, drifts: bool = False) -> None:
+        self.likelihood, self.theta, self.drifts = likelihood, theta, drifts and len(theta) > 0
         self.structure, self.runs, self.layout = likelihood.structure, likelihood.runs, likelihood.layout
         # Another machine's round-off may need more jitter than the one on which theta was found.
         self.extra_jitter = 1.0
-        while state is None and (state := likelihood.evaluate(theta, self.extra_jitter)) is None:
+        while (state := likelihood.evaluate(theta, self.extra_jitter)) is None:
             self.extra_jitter *= 10
             if self.extra_jitter > 1e8:
                 raise FloatingPointError("the covariance matrix cannot be factorised")
@@ -73,6 +74,9 @@ class Posterior:
                     + np.einsum("ki,ki->i", trend_error, trend_error)
                 )
                 variance[rows] = self.state.variance * np.maximum(left, self.likelihood.jitter * prior)
+                if self.drifts:
+                    loadings = self._drift.loadings(points.take(rows), cross, trend_error)
+                    variance[rows] += np.einsum("ki,ki->i", loadings, loadings)
         return mean, variance
 
     def covariance(self, points: Points, others: Points | None = None) -> np.ndarray:
@@ -91,6 +95,9 @@ class Posterior:
         covariance -= cross @ other_cross.T
         covariance += error.T @ other_error
         covariance *= self.state.variance
+        if self.drifts:
+            loadings = [self._drift.loadings(part, *side[2:]) for part, side in zip(sets, sides, strict=True)]
+            covariance += loadings[0].T @ loadings[-1]
         return covariance
 
     def core_covariance(self) -> np.ndarray:
@@ -111,6 +118,10 @@ class Posterior:
             slot.kernel.extended(T, self.runs.level_counts(slot.factor) > 0, n_new[slot.factor])
             for slot, T in zip(self.layout.slots, self.state.matrices, strict=True)
         ]
+
+    @cached_property
+    def _drift(self) -> Drift:
+        return Drift(self.likelihood, self.state, self.alpha)
 
     @cached_property
     def _with_one_unseen(self) -> tuple[list[np.ndarray], np.ndarray]:

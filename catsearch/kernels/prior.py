@@ -18,6 +18,10 @@ class Prior(NamedTuple):
     lower: np.ndarray
     upper: np.ndarray
 
+    def precision(self, theta: np.ndarray) -> np.ndarray:
+        """Of the Gaussian laws that pull as hard at theta as these do."""
+        return (DEGREES_OF_FREEDOM + 1) / (DEGREES_OF_FREEDOM * self.scale**2 + (theta - self.centre) ** 2)
+
 
 def prior(size: int, centre: ArrayLike, scale: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> Prior:
     table = np.empty((4, size))

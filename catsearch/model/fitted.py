@@ -112,7 +112,9 @@ class Model:
             )
         structure, theta = estimate = self.estimates[row]
         with one_thread():
-            ensemble = Ensemble([Posterior(Likelihood(structure, self.runs), theta)], np.ones(1))
+            ensemble = Ensemble(
+                [Posterior(Likelihood(structure, self.runs), theta, self.ensemble.leader.drifts)], np.ones(1)
+            )
         board = self.leaderboard.loc[[row]].assign(weight=1.0, pareto=True).reset_index(drop=True)
         record = {
             key: self.provenance[key] for key in ("data_sha256", "versions", "rows", "seed", "front_criteria")

@@ -38,7 +38,7 @@ def blend(search: Search, whole_front: bool) -> Blend:
     members = [search.posterior(candidate) for candidate in candidates]
     tradeoff = _tradeoff(search, members[0], whole_front)
     if tradeoff is not None and not np.array_equal(tradeoff.theta, members[0].theta):
-        members[0] = Posterior(members[0].likelihood, tradeoff.theta)
+        members[0] = Posterior(members[0].likelihood, tradeoff.theta, drifts=True)
     shares = Shares(
         *(np.array([weights.get(c, 0.0) for c in candidates]) for weights in (searched, fallback))
     )

@@ -10,7 +10,7 @@ from catsearch.search.blend import Shares
 
 USUAL_FALLBACK = 0.5
 _SHARES = np.linspace(0, 1, 11)
-_LOG_SCALES = np.sinh(np.linspace(-2.4, 2.8, 53)) / 1.7
+_AROUND = np.linspace(-2.5, 2, 37)
 _TAILS = np.linspace(0.01, 1.21, 7)
 
 
@@ -29,12 +29,20 @@ def best_fallback(squares: np.ndarray, n_rows: int) -> float:
     return float(np.round(posterior @ _SHARES / posterior.sum(), 1))
 
 
-def log_scores(law: Law, y: np.ndarray) -> np.ndarray:
+def scale_grid(laws: list[Law], results: list[np.ndarray]) -> np.ndarray:
+    """Log scales around the residuals' typical size, which on exact runs can be far from 1."""
+    sizes = [
+        np.abs(law.residuals(y)[0][np.argmax(law.weights)]) for law, y in zip(laws, results, strict=True)
+    ]
+    return np.round(np.log(np.median(np.concatenate(sizes)) / 0.67 + 1e-9)) + _AROUND
+
+
+def log_scores(law: Law, y: np.ndarray, log_scales: np.ndarray) -> np.ndarray:
     """The log-likelihood of the results under each calibration of the grid: shape (tails, scales)."""
     used = law.weights > 0
     residual, slope = (part[used] for part in law.residuals(y))
     slope = slope / slope.max(axis=0)
-    scales = np.exp(_LOG_SCALES)[:, None, None]
+    scales = np.exp(log_scales)[:, None, None]
     at_floor, at_ceiling = y <= law.limits[0], y >= law.limits[1]
     scores = []
     for tail in _TAILS:
@@ -46,12 +54,12 @@ def log_scores(law: Law, y: np.ndarray) -> np.ndarray:
     return np.array(scores)
 
 
-def best_calibration(scores: np.ndarray) -> Calibration:
+def best_calibration(scores: np.ndarray, log_scales: np.ndarray) -> Calibration:
     """The posterior mean over the grid, under a mild pull towards the Gaussian law as it stands."""
-    log_prior = -2 * np.log1p((_LOG_SCALES / 0.5) ** 2 / 3) - 0.5 * ((_TAILS[:, None] - 0.3) / 0.35) ** 2
-    posterior = np.exp(scores + log_prior - np.max(scores + log_prior)) * np.gradient(_LOG_SCALES)
+    log_prior = -2 * np.log1p((log_scales / 0.5) ** 2 / 3) - 0.5 * ((_TAILS[:, None] - 0.3) / 0.35) ** 2
+    posterior = np.exp(scores + log_prior - np.max(scores + log_prior))
     posterior /= posterior.sum()
-    scale, tail = np.exp(posterior.sum(axis=0) @ _LOG_SCALES), posterior.sum(axis=1) @ _TAILS
+    scale, tail = np.exp(posterior.sum(axis=0) @ log_scales), posterior.sum(axis=1) @ _TAILS
     return Calibration(float(scale), float(tail))
 
 

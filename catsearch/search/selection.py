@@ -137,7 +137,7 @@ class Search:
     def posterior(self, candidate: Candidate) -> Posterior:
         """The candidate given all rows, even if its hyperparameters come from fewer."""
         runs, structure = self.scope.runs, candidate.structure
-        return Posterior(Likelihood(structure, runs), candidate.fitted.theta)
+        return Posterior(Likelihood(structure, runs), candidate.fitted.theta, drifts=True)
 
 
 def _refitted(

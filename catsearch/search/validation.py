@@ -16,6 +16,7 @@ from catsearch.search.calibrate import (
     best_calibration,
     best_fallback,
     log_scores,
+    scale_grid,
     squared_errors,
 )
 from catsearch.search.folds import FoldResult, Refit
@@ -44,19 +45,21 @@ def learn_from_folds(folds: list[FoldResult], runs: Runs) -> Outcome:
     results = [runs.y[fold.rows] for fold in folds]
     squares = [squared_errors(fold.law, fold.shares, y) for fold, y in zip(folds, results, strict=True)]
 
+    grid = scale_grid([fold.law for fold in folds], results)
+
     def law(k: int, share: float) -> Law:
         return replace(folds[k].law, weights=folds[k].shares.weights(share))
 
     @cache
     def scores(k: int, share: float) -> np.ndarray:
-        return log_scores(law(k, share), results[k])
+        return log_scores(law(k, share), results[k], grid)
 
     def learned(sources: list[int]) -> tuple[float, Calibration]:
         if not sources:
             return USUAL_FALLBACK, Calibration()
         total = np.sum([squares[k] for k in sources], axis=0) + 1e-300
         share = best_fallback(total, sum(len(results[k]) for k in sources))
-        return share, best_calibration(np.sum([scores(k, share) for k in sources], axis=0))
+        return share, best_calibration(np.sum([scores(k, share) for k in sources], axis=0), grid)
 
     tables = []
     for k, fold in enumerate(folds):
