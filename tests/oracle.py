@@ -78,7 +78,8 @@ class Oracle:
                 gap = np.abs(self.warped(left, j)[:, None] - self.warped(right, j))
                 product = product * PROFILES[term.kernel](gap / length)
             for f, kernel in term.levels:
-                T = kernel.matrix(self.values[Key("levels", name, f)])
+                shared = kernel.size > 1 and (f, kernel) in self.structure.core.levels
+                T = kernel.matrix(self.values[Key("levels", CORE if shared else name, f)])
                 product = product * T[np.ix_(left.z[:, f], right.z[:, f])]
             total = total + product
         return total
@@ -162,6 +163,7 @@ STRUCTURES = {
     "pooled": Structure((Term("matern32", _INPUTS, pooled=(0, 2)),), warped=(2,)),
     "factors only": Structure((Term("gaussian", (), _LEVELS), Term("matern12", (1,)))),
     "sum": Structure(_SUM),
+    "shared levels": Structure((_CORE, Term("gaussian", (1,), _LEVELS[:1]), Term("gaussian", (), _LEVELS))),
     "everything": Structure(_SUM, "log", logged=(1,), warped=(0, 1), trend="linear"),
     "everything bent": Structure(_SUM, "bounded", logged=(1,), warped=(0, 1), trend="linear"),
 }

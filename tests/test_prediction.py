@@ -11,10 +11,10 @@ from sklearn.metrics import r2_score
 from catsearch import GPRegressor
 from catsearch.data.schema import Points
 from catsearch.gp import criteria
-from catsearch.gp.crossvalidation import leave_folds_out, leave_one_out
+from catsearch.gp.crossvalidation import leave_folds_out, leave_one_out, leave_one_out_with_refit
 from catsearch.gp.posterior import Posterior
 from catsearch.model.front import CRITERIA, on_front
-from tests.oracle import CASES, Oracle, likelihood_of, some_theta, synthetic_runs
+from tests.oracle import CASES, Oracle, differences, likelihood_of, some_theta, synthetic_runs
 
 
 @pytest.mark.parametrize(("name", "noise"), CASES)
@@ -76,6 +76,38 @@ def test_cross_validation_matches_deleting_rows(name, noise, restricted):
     folds = runs.folds(5, np.random.default_rng(0))
     assert_allclose(leave_one_out(likelihood, state), by_deleting(every[:, None]), rtol=1e-5, atol=1e-7)
     assert_allclose(leave_folds_out(likelihood, state, folds), by_deleting(folds), rtol=1e-5, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", ["matern52", "warped matern32", "shared levels", "everything"])
+def test_drift_is_the_first_order_effect_of_uncertain_hyperparameters(name):
+    likelihood = likelihood_of(name)
+    theta, points = some_theta(likelihood), synthetic_runs(11, seed=5).points
+    slopes = differences(lambda point: Oracle(likelihood, point).predict(points)[0], theta)
+    state = likelihood.evaluate(theta)
+    precision = likelihood.information(state, likelihood.gradient(state)[1])
+    precision += np.diag(likelihood.layout.prior.precision(theta))
+    expected = Oracle(likelihood, theta).predict(points)[1] + slopes @ np.linalg.solve(precision, slopes.T)
+    drifting = Posterior(likelihood, theta, drifts=True)
+    assert_allclose(drifting.covariance(points), expected, rtol=1e-5, atol=1e-6)
+    assert_allclose(drifting.predict(points)[1], expected.diagonal(), rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["matern52", "shared levels", "everything"])
+def test_leverage_is_that_of_one_more_random_trend_function_for_each_hyperparameter(name):
+    likelihood = likelihood_of(name)
+    theta, n = some_theta(likelihood), len(likelihood.runs)
+    oracle = Oracle(likelihood, theta)
+
+    def loo_variances(K):
+        border = np.zeros((oracle.F.shape[1],) * 2)
+        return oracle.variance / np.linalg.inv(np.block([[K, oracle.F], [oracle.F.T, border]])).diagonal()[:n]
+
+    functions = differences(
+        lambda point: Oracle(likelihood, point).K @ oracle.inverse @ oracle.residual, theta
+    )
+    added = functions / likelihood.layout.prior.precision(theta) @ functions.T / oracle.variance
+    _, variance, leverage = leave_one_out_with_refit(likelihood, likelihood.evaluate(theta))
+    assert_allclose(variance / (1 - leverage), loo_variances(oracle.K + added), rtol=1e-5)
 
 
 # scikit-learn's Matérn kernels are radial, so they equal tensorised ones only on one input.
