@@ -100,6 +100,14 @@ def failures(rows: pd.DataFrame) -> str:
     )
 
 
+def against_rescaling(results: pd.DataFrame) -> str:
+    iae = results.groupby("method")["iae"].mean()
+    return (
+        "Rescaling the variance needs no search and changes no mean. Its held-out IAE averages "
+        f"{iae[RESCALED]:.3f}, against NSGA-II's {iae[NSGA2]:.3f}."
+    )
+
+
 def landscape_figure(landscape: Landscape) -> Figure:
     figure = Figure((8, 7), layout="constrained")
     figure.suptitle("G-Sobol, 2 inputs: the criteria over the length-scales (darker is better)")
@@ -194,6 +202,7 @@ def write_results(results: pd.DataFrame, landscape: Landscape, out: Path) -> Non
         f"against {default['iae'].mean():.3f} on held-out rows. Its 95% intervals cover "
         f"{default['coverage'].mean():.1%} of those rows, and maximum likelihood's "
         f"{default['coverage_0'].mean():.1%}.",
+        against_rescaling(results),
         "## All methods",
         save_figure(spread_figure(results), out / "marrel-scores.svg"),
         "Boxes show quartiles, and whiskers the extremes.",

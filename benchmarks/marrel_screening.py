@@ -58,9 +58,7 @@ def main() -> None:
     aims = [
         (aim, "8 seeds in 10", f"{met.sum()} in {len(met)}", met.mean() >= 0.8) for aim, met in counts.items()
     ]
-    within = (
-        f"{ratio:.2f}; within the aim for {(table['Ratio'] <= ALLOWED_ERROR).sum()} seeds in {len(table)}"
-    )
+    within = f"{ratio:.2f}; seeds within the aim: {(table['Ratio'] <= ALLOWED_ERROR).sum()} in {len(table)}"
     aims.append(
         (
             "Error ratio on adding 80 inert inputs, geometric mean",
@@ -77,7 +75,7 @@ def main() -> None:
         "rows. An input counts as used when its total effect on the predictions is at least "
         f"{LEAST_SHARE:.0%} of the output's variance.",
         markdown(summary.assign(Verdict=np.where(summary["Verdict"], "met", "**missed**"))),
-        f"`screen` misses input 1, which acts only together with input 2, for {table['missed'].sum()} seeds.",
+        f"`screen` misses input 1, which acts only with input 2, for {table['missed'].sum()} of the seeds.",
         markdown(table.drop(columns=["screened", "missed"]), "{:.3f}"),
     ]
     write_page(given.out / "marrel-screening.md", "Screening Marrel-d20", "marrel_screening", blocks)
