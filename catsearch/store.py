@@ -43,6 +43,7 @@ def write_model(model: Model, path: str | PathLike[str]) -> None:
         "written_by": __version__,
         "schema": asdict(model.schema),
         "bounds": runs.bounds,
+        "group_blocks": runs.group_blocks,
         "calibration": ensemble.calibration._asdict(),
         "restricted": ensemble.leader.likelihood.restricted,
         "drifts": any(member.drifts for member in ensemble.members),
@@ -118,10 +119,16 @@ def _model(saved: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     shapes = (len(y), len(schema.numeric)), (len(y), len(schema.factors))
     if (x.shape, z.shape) != shapes or np.any((z < 0) | (z >= schema.n_levels)):
         raise ValueError("its runs do not match its columns")
-    extremes = x.min(axis=0), x.max(axis=0)
-    bounds = saved["bounds"][0], saved["bounds"][1]
     runs = Runs(
-        Points(x, z), y, schema.n_levels, *extremes, arrays["blocks"], arrays.get("noise_std"), bounds
+        Points(x, z),
+        y,
+        schema.n_levels,
+        low=x.min(axis=0),
+        high=x.max(axis=0),
+        blocks=arrays["blocks"],
+        noise_std=arrays.get("noise_std"),
+        bounds=(saved["bounds"][0], saved["bounds"][1]),
+        group_blocks=saved["group_blocks"],
     )
     thetas = np.split(arrays["thetas"], np.cumsum([size for *_, size in saved["estimates"]]))
     estimates = {
@@ -142,8 +149,10 @@ def _model(saved: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
         for k, row in enumerate(saved["member_rows"])
     ]
     ensemble = Ensemble(members, arrays["weights"], Calibration(**saved["calibration"]))
-    (mean, std), again = arrays["check"], _check_prediction(ensemble)[0]
-    if not np.all(np.abs(again - mean) <= std + 1e-4 * y.std() + 1e-12 * np.abs(mean)):
+    # Loose, since on exact runs another machine's round-off can move the deviations a good deal.
+    mean, std = stored = arrays["check"]
+    slack = std + np.array([[1e-4], [1e-2]]) * y.std() + 1e-12 * np.abs(mean)
+    if not np.all(np.abs(_check_prediction(ensemble) - stored) <= slack):
         raise ValueError("it does not repeat the predictions stored in it")
     return Model(
         schema=schema,

@@ -5,6 +5,7 @@ from catsearch.errors import InputError
 MAX_ROWS = 10_000
 MAX_INPUTS = 500
 MAX_LEVELS = 500
+MAX_MAGNITUDE = 1e100  # beyond it, or below its inverse, variances leave the range of a float
 
 
 def check_size(n_rows: int, n_inputs: int) -> None:
@@ -17,4 +18,12 @@ def check_size(n_rows: int, n_inputs: int) -> None:
         raise InputError(
             f"The table has {n_inputs:,} inputs, and the limit is {MAX_INPUTS}. "
             "Leave out the columns that cannot matter."
+        )
+
+
+def check_magnitude(name: str, largest: float) -> None:
+    if largest > MAX_MAGNITUDE or 0 < largest < 1 / MAX_MAGNITUDE:
+        raise InputError(
+            f"The largest value in column {name!r} is {largest:.0e}, outside {1 / MAX_MAGNITUDE:.0e} to "
+            f"{MAX_MAGNITUDE:.0e}. Change its units, or drop the row if that value marks a failed run."
         )

@@ -1,14 +1,16 @@
 """The training runs as arrays, and their folds."""
 
-from dataclasses import dataclass, replace
+import warnings
+from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from catsearch.data import columns
+from catsearch.data import columns, limits
 from catsearch.data.schema import Points, Schema
-from catsearch.errors import InputError
+from catsearch.errors import CatSearchWarning, InputError
 
 Bounds = tuple[float | None, float | None]
 
@@ -25,6 +27,7 @@ class Runs:
     blocks: np.ndarray  # rows with one number here stay in one fold
     noise_std: np.ndarray | None = None  # known noise of each run, in the units of y
     bounds: Bounds = (None, None)  # declared limits of y
+    group_blocks: dict[str, int] = field(default_factory=dict)  # the block of each of the user's groups
 
     def __len__(self) -> int:
         return len(self.y)
@@ -85,7 +88,39 @@ def aligned(values: Any, table: pd.DataFrame, name: str) -> pd.Series:
         raise InputError(f"{name!r} has {array.shape[1]} columns. Fit one model for each output.")
     if array.size != len(table):
         raise InputError(f"The table has {len(table)} rows, but {name!r} has {array.size} values.")
+    if isinstance(values, pd.Series | pd.DataFrame) and _shuffled(values.index, table.index):
+        message = (
+            f"{name!r} has the table's row labels in another order, and is matched by position. "
+            "If the labels should decide, reorder it with .loc[X.index]."
+        )
+        warnings.warn(message, CatSearchWarning, stacklevel=6)
     return pd.Series(array.ravel(), index=table.index, name=name)
+
+
+def _shuffled(index: pd.Index, rows: pd.Index) -> bool:
+    # A table that merely counts its rows may be an array, or have had its index reset.
+    counted = rows.equals(pd.RangeIndex(len(rows)))
+    return not counted and not index.equals(rows) and set(index) == set(rows)
+
+
+def read_noise(noise_std: Any, table: pd.DataFrame) -> np.ndarray:
+    """One standard deviation for each row, from as many or from one for all."""
+    noise_std = np.full(len(table), noise_std) if np.ndim(noise_std) == 0 else noise_std
+    noise_std = columns.numbers(aligned(noise_std, table, "noise_std"))
+    _refuse(noise_std < 0, table, "noise_std", "is negative. Give a standard deviation.")
+    return noise_std
+
+
+def _read_bounds(bounds: Any) -> Bounds:
+    given = [None, None] if bounds is None else list(bounds) if np.iterable(bounds) else []
+    if len(given) == 2 and all(limit is None or isinstance(limit, Real) for limit in given):
+        low, high = (
+            end if limit is None else float(limit)
+            for limit, end in zip(given, (-np.inf, np.inf), strict=True)
+        )
+        if low < high:
+            return None if low == -np.inf else low, None if high == np.inf else high
+    raise InputError(f"bounds is {bounds!r}; give (low, high), such as (0, 100) or (0, None).")
 
 
 def read_runs(
@@ -99,22 +134,23 @@ def read_runs(
     """Check and encode a training table."""
     points = schema.encode(table)
     results = columns.numbers(aligned(y, table, schema.target))
-    if noise_std is not None:
-        noise_std = np.full(len(table), noise_std) if np.ndim(noise_std) == 0 else noise_std
-        noise_std = columns.numbers(aligned(noise_std, table, "noise_std"))
-        _refuse(noise_std < 0, table, "noise_std", "is negative. Give a standard deviation.")
-    if bounds is None:
-        bounds = (None, None)
-    low, high = (None if limit is None else float(limit) for limit in bounds)
+    for name, values in (*zip(schema.numeric, points.x.T, strict=True), (schema.target, results)):
+        limits.check_magnitude(name, np.abs(values).max(initial=0))
+    noise_std = None if noise_std is None else read_noise(noise_std, table)
+    low, high = _read_bounds(bounds)
     if low is not None:
         _refuse(results < low, table, schema.target, f"is below the bound {low:g}. Correct one of them.")
     if high is not None:
         _refuse(results > high, table, schema.target, f"is above the bound {high:g}. Correct one of them.")
     blocks = pd.factorize(np.unique(np.c_[points.x, points.z], axis=0, return_inverse=True)[1].ravel())[0]
+    group_blocks = {}
     if groups is not None:
-        blocks = _joined(blocks, columns.labels(aligned(groups, table, "groups"))[0])
+        codes, names = columns.labels(aligned(groups, table, "groups"))
+        blocks = _joined(blocks, codes)
+        first = np.unique(codes, return_index=True)[1]
+        group_blocks = dict(zip(map(columns.label_key, names), blocks[first].tolist(), strict=True))
     extremes = points.x.min(axis=0), points.x.max(axis=0)
-    return Runs(points, results, schema.n_levels, *extremes, blocks, noise_std, (low, high))
+    return Runs(points, results, schema.n_levels, *extremes, blocks, noise_std, (low, high), group_blocks)
 
 
 def _refuse(faulty: np.ndarray, table: pd.DataFrame, name: str, complaint: str) -> None:

@@ -1,5 +1,6 @@
 """The frozen description of a table: columns by name, levels by label."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
@@ -9,7 +10,7 @@ import pandas as pd
 
 from catsearch.data import columns, limits
 from catsearch.data.columns import Label, label_key
-from catsearch.errors import InputError, did_you_mean
+from catsearch.errors import CatSearchWarning, InputError, did_you_mean
 
 
 class Points(NamedTuple):
@@ -75,7 +76,7 @@ class Schema:
     def infer(cls, X: pd.DataFrame, categorical: Iterable[str | int] | None, target: str = "y") -> Self:
         limits.check_size(*X.shape)
         names = list(X.columns)
-        declared = {_declared_name(name, names) for name in _as_list(categorical)}
+        declared = _declared_names(categorical, names)
         ranks, codes, factors, untried, ordered = {}, {}, {}, {}, {}
         for name in names:
             column = X[name]
@@ -87,7 +88,9 @@ class Schema:
             _check_levels(name, len(levels), len(column), name in declared)
             codes[name], factors[name] = level_codes.tolist(), tuple(levels)
             if isinstance(column.dtype, pd.CategoricalDtype):
-                listed = [columns.as_label(label) for label in column.cat.categories]
+                known = {label_key(label): label for label in levels}
+                categories = map(columns.as_label, column.cat.categories)
+                listed = dict.fromkeys(known.setdefault(label_key(label), label) for label in categories)
                 if missing := tuple(label for label in listed if label not in levels):
                     untried[name] = missing
                 if column.cat.ordered:
@@ -95,6 +98,11 @@ class Schema:
         numeric = tuple(sorted(ranks, key=ranks.__getitem__))
         factors = {name: factors[name] for name in sorted(codes, key=codes.__getitem__)}
         return cls(tuple(names), numeric, factors, target, untried, ordered)
+
+    @property
+    def named(self) -> bool:
+        """False if the table was an array."""
+        return self.columns != tuple(f"x{j}" for j in range(len(self.columns)))
 
     @property
     def n_levels(self) -> tuple[int, ...]:
@@ -121,6 +129,9 @@ class Schema:
                     f"X has {table.shape[1]} features, but catsearch is expecting {len(self.columns)} "
                     f"features as input: {list(self.columns)}."
                 )
+            if self.named and len(self.columns) > 1:
+                message = f"X has no column names, so its columns are read as {list(self.columns)}."
+                warnings.warn(message, CatSearchWarning, stacklevel=5)
             return table.set_axis(self.columns, axis=1)
         for name in self.columns:
             if name not in table:
@@ -155,23 +166,25 @@ class Schema:
             codes, found = columns.labels(table[name])
             declared = (*self.ordered.get(name, levels), *self.untried.get(name, ()))
             known = {label_key(label): label for label in declared}
-            cells = np.array([known.setdefault(label_key(label), label) for label in found], dtype=object)[
-                codes
-            ]
+            spelt = [known.setdefault(label_key(label), label) for label in found]
+            cells = np.array(spelt, dtype=object)[codes]
             # A level that was untried has no place in the order that was kept.
             ordered = name in self.ordered and len(found) == len(levels)
             table[name] = pd.Categorical(cells, pd.Index(list(known.values()), dtype=object), ordered)
         return table
 
 
-def _as_list(names: Iterable[str | int] | None) -> list[str | int]:
-    return [] if names is None else [names] if isinstance(names, str | int) else list(names)
+def _declared_names(given: Iterable[str | int] | None, names: list[str]) -> set[str]:
+    listed = [] if given is None else [given] if isinstance(given, str | int) else list(given)
+    if any(isinstance(name, bool | np.bool_) for name in listed):
+        raise InputError("categorical holds True or False. Give a list of column names or positions.")
+    return {_declared_name(name, names) for name in listed}
 
 
 def _declared_name(name: str | int, names: list[str]) -> str:
     if str(name) in names:
         return str(name)
-    if not isinstance(name, str) and -len(names) <= name < len(names):
+    if isinstance(name, int | np.integer) and -len(names) <= name < len(names):
         return names[name]
     raise InputError(f"The categorical column {name!r} is not in the table.{did_you_mean(name, names)}")
 

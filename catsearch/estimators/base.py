@@ -1,6 +1,7 @@
 """What both estimators do once they hold a model."""
 
 import warnings
+from collections.abc import Iterator
 from numbers import Integral
 from os import PathLike
 from typing import Any, Self
@@ -50,10 +51,25 @@ def read_table(
     every = read_runs(schema, table, y, noise_std, groups, bounds)
     runs = merge_copies(every)
     notes = table_notes(schema, runs, len(every) - len(runs))
-    if np.ptp(runs.y) == 0:
-        notes.append(f"{schema.target!r} is {runs.y[0]:g} in every row, so the model predicts just that.")
-        warnings.warn(notes[-1], CatSearchWarning, stacklevel=3)
+    for doubt in _doubts(schema, runs):
+        notes.append(doubt)
+        warnings.warn(doubt, CatSearchWarning, stacklevel=3)
     return schema, runs, notes
+
+
+def _doubts(schema: Schema, runs: Runs) -> Iterator[str]:
+    """What is more likely a slip than meant."""
+    if np.ptp(runs.y) == 0:
+        yield f"{schema.target!r} is {runs.y[0]:g} in every row, so the model predicts just that."
+        return
+    for name, x in zip(schema.numeric, runs.points.x.T, strict=True):
+        if np.array_equal(x, runs.y):
+            yield f"Column {name!r} is a copy of the target, so every score is too good. Leave it out."
+    for name, levels in schema.factors.items():
+        spellings: dict[str, Any] = {}
+        for label in levels:
+            if (first := spellings.setdefault(str(label).strip().casefold(), label)) != label:
+                yield f"Column {name!r} has both {first!r} and {label!r}, which are taken as two levels."
 
 
 class Regressor(RegressorMixin, BaseEstimator):
@@ -61,9 +77,9 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     model_: Model
 
-    def _hold(self, model: Model, named_columns: bool = True) -> Self:
+    def _hold(self, model: Model, named_columns: bool = False) -> Self:
         self.model_, self.n_features_in_ = model, len(model.schema.columns)
-        if named_columns:
+        if named_columns or model.schema.named:
             self.feature_names_in_ = np.array(model.schema.columns, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_

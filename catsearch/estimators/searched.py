@@ -1,6 +1,7 @@
 """The estimator that searches."""
 
 from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from catsearch.data import columns
-from catsearch.data.runs import Bounds, aligned, check_unseen
+from catsearch.data.runs import Bounds, Runs, aligned, check_unseen, read_noise
+from catsearch.data.schema import Points, Schema
 from catsearch.errors import InputError
 from catsearch.estimators.base import Regressor, read_table, seed_from
 from catsearch.estimators.stated import GPRegressor
@@ -110,14 +112,19 @@ class CatSearchRegressor(Regressor):
         if (noise_std is None) != (runs.noise_std is None):
             raise InputError("Give noise_std for the new runs if, and only if, the earlier runs had it.")
         if runs.noise_std is not None:
-            noise_std = np.r_[runs.noise_std, np.broadcast_to(noise_std, len(new))]
-        blocks = np.arange(len(new)) if groups is None else columns.labels(aligned(groups, new, "groups"))[0]
+            noise_std = np.r_[runs.noise_std, read_noise(noise_std, new)]
+        blocks, group_blocks = _further_blocks(runs, new, groups)
         table = schema.with_declared_levels(
             pd.concat([schema.decode(runs.points), new[list(schema.columns)]])
         )
         known = [tuple(Move(*move) for move in recipe) for recipe in model.provenance["recipes"]]
-        joined = pd.Series(results, name=schema.target), list(schema.factors), noise_std
-        return self._fit(table, *joined, np.r_[runs.blocks, -1 - blocks], None, None, None, known)
+        target, joined = pd.Series(results, table.index, name=schema.target), np.r_[runs.blocks, blocks]
+        try:
+            return self._fit(table, target, list(schema.factors), noise_std, joined, None, None, None, known)
+        finally:
+            if self.model_ is not model:  # also after Ctrl-C
+                _carry_over(model, self.model_, group_blocks)
+                self._hold(self.model_)
 
     def _fit(
         self,
@@ -131,20 +138,12 @@ class CatSearchRegressor(Regressor):
         checkpoint: str | PathLike[str] | None,
         known: list[Recipe],
     ) -> Self:
-        if self.time_limit is not None and not self.time_limit > 0:
-            raise InputError(
-                f"time_limit is {self.time_limit!r}; give a positive number of seconds, or None."
-            )
+        self._check_parameters()
         schema, runs, notes = read_table(X, y, categorical, noise_std, groups, self.bounds)
         scope = Scope(SearchSpace.read(self.space), schema, runs)
         scope.check()
         if validation is not None:
-            table = schema.frame(validation[0])
-            points, results = (
-                schema.encode(table),
-                columns.numbers(aligned(validation[1], table, schema.target)),
-            )
-            check_unseen(runs, points, results, table)
+            points, results = _read_validation(validation, schema, runs)
         study = Study(
             scope,
             self.preset,
@@ -165,11 +164,16 @@ class CatSearchRegressor(Regressor):
             with one_thread():
                 held_out = held_out_table(self.model_.ensemble.law(points), results)
                 held_out = held_out.assign(**study.rivals(points))
-            self.model_.tables["held_out"], self.model_.validation = (
-                held_out,
-                scores_of(held_out, "validation table"),
-            )
+            self.model_.tables["held_out"] = held_out
+            self.model_.validation = scores_of(held_out, "validation table")
         return self
+
+    def _check_parameters(self) -> None:
+        seconds: Any = self.time_limit
+        if seconds is not None and not (isinstance(seconds, Real) and float(seconds) > 0):
+            raise InputError(f"time_limit is {seconds!r}; give a positive number of seconds, or None.")
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
+            raise InputError(f"n_jobs is {self.n_jobs!r}; give a number of workers, or -1 for all cores.")
 
     @property
     def weights_(self) -> pd.Series:
@@ -188,8 +192,48 @@ class CatSearchRegressor(Regressor):
 
     def front(self, criteria: Sequence[str]) -> pd.DataFrame:
         """The Pareto front on other columns of `leaderboard_`."""
-        return self.leaderboard_[on_front(self.leaderboard_, criteria)]
+        names = [criteria] if isinstance(criteria, str) else list(criteria)
+        if not names or not (front := on_front(self.leaderboard_, names)).any():
+            raise InputError(
+                f"No candidate has the criteria {names}. Name columns of leaderboard_ that hold numbers; "
+                "the refit ones need the preset 'balanced' or 'thorough'."
+            )
+        return self.leaderboard_[front]
 
     def candidate(self, row: int) -> GPRegressor:
         """One row of `leaderboard_` as a fitted model of its own, neither calibrated nor validated."""
         return GPRegressor.from_model(self._fitted.alone(row))
+
+
+def _read_validation(validation: Any, schema: Schema, runs: Runs) -> tuple[Points, np.ndarray]:
+    if not isinstance(validation, tuple | list) or len(validation) != 2:
+        raise InputError("Give validation as a pair: validation=(X, y).")
+    table = schema.frame(validation[0])
+    points, results = schema.encode(table), columns.numbers(aligned(validation[1], table, schema.target))
+    check_unseen(runs, points, results, table)
+    return points, results
+
+
+def _further_blocks(runs: Runs, new: pd.DataFrame, groups: Any) -> tuple[np.ndarray, dict[str, int]]:
+    """The block of each new row, and of every group. A group that had runs before keeps their block."""
+    known, unused = dict(runs.group_blocks), -1 - np.arange(len(new))
+    if groups is None:
+        return unused, known
+    codes, names = columns.labels(aligned(groups, new, "groups"))
+    blocks = [known.setdefault(columns.label_key(name), int(unused[k])) for k, name in enumerate(names)]
+    return np.array(blocks, dtype=int)[codes], known
+
+
+def _carry_over(earlier: Model, model: Model, group_blocks: dict[str, int]) -> None:
+    """Keep what the earlier model knew beyond its runs: group names, runs without a result, the layout."""
+    renumbered = dict(model.runs.group_blocks)
+    model.runs.group_blocks.clear()
+    model.runs.group_blocks.update({name: renumbered[str(block)] for name, block in group_blocks.items()})
+    model.provenance |= {
+        key: earlier.provenance[key] for key in ("sheet", "units") if key in earlier.provenance
+    }
+    done = set(map(tuple, np.hstack(model.runs.points).tolist()))
+    for state in ("pending", "failed"):
+        if (rows := earlier.tables.get(state)) is not None:
+            still = [tuple(row) not in done for row in np.hstack(model.schema.encode(rows)).tolist()]
+            model.tables[state] = rows.loc[still].reset_index(drop=True)

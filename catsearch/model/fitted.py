@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,8 +58,8 @@ class Model:
         return self.predict_quantiles(X, _ends(level), noise)
 
     def sample_y(self, X: Any, n_samples: int = 100, random_state: Any = 0, noise: bool = True) -> np.ndarray:
-        if n_samples < 1:
-            raise InputError(f"n_samples is {n_samples}; ask for at least 1.")
+        if not isinstance(n_samples, Integral) or n_samples < 1:
+            raise InputError(f"n_samples is {n_samples!r}; give a whole number of at least 1.")
         return self.ensemble.draws(self._encode(X), n_samples, np.random.default_rng(random_state), noise)
 
     def predict_table(self, X: Any, level: float = 0.95, noise: bool = True) -> pd.DataFrame:
@@ -174,11 +175,13 @@ def _warn(message: str) -> None:
 
 
 def _probabilities(values: ArrayLike, name: str) -> np.ndarray:
-    array = np.asarray(values, dtype=float).ravel()
+    array = pd.to_numeric(np.ravel(values), errors="coerce").astype(float)
     if not (len(array) and np.all((array > 0) & (array < 1))):
         raise InputError(f"{name} must lie strictly between 0 and 1, such as 0.95; got {values!r}.")
     return array
 
 
 def _ends(level: float) -> np.ndarray:
+    if np.ndim(level):
+        raise InputError(f"level is {level!r}; give one number. For several, use predict_quantiles.")
     return 0.5 + _probabilities(level, "level") * [-0.5, 0.5]
