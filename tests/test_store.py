@@ -1,0 +1,166 @@
+"""Saving and loading."""
+
+import errno
+import io
+import json
+import pickle
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import catsearch
+from catsearch import InputError, store
+from tests.tables import SOILS, answer, assert_same_result, cheap, table
+
+X, Y = table()
+NEW = table(12, seed=1)[0]
+DATA = Path(__file__).parent / "data"
+
+
+@pytest.fixture(scope="module")
+def model():
+    soil = pd.Categorical(X["soil"], [*SOILS, "chalk"], ordered=True)
+    return cheap("balanced", 8, bounds=(0, None)).fit(X.assign(soil=soil), Y, groups=X.index // 2)
+
+
+@pytest.fixture
+def path(model, tmp_path):
+    model.save(tmp_path / "model.catsearch")
+    return tmp_path / "model.catsearch"
+
+
+def rewrite(path, change):
+    with zipfile.ZipFile(path) as archive:
+        description = json.loads(archive.read("model.json"))
+        arrays = dict(np.load(io.BytesIO(archive.read("arrays.npz"))))
+    change(description, arrays)
+    np.savez(packed := io.BytesIO(), **arrays)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("model.json", json.dumps(description))
+        archive.writestr("arrays.npz", packed.getvalue())
+
+
+def test_a_loaded_model_is_whole(model, path):
+    loaded = catsearch.load(path)
+    assert_same_result(loaded, model, NEW)
+    np.testing.assert_array_equal(loaded.sample_y(NEW), model.sample_y(NEW))
+    np.testing.assert_array_equal(loaded.candidate(3).predict(NEW), model.candidate(3).predict(NEW))
+    for part in ("schema", "provenance", "notes", "fold_groups"):
+        assert getattr(loaded.model_, part) == getattr(model.model_, part)
+    assert loaded.model_.tables.keys() == model.model_.tables.keys() >= {"held_out", "hypotheses"}
+    for name, saved in model.model_.tables.items():
+        pd.testing.assert_frame_equal(loaded.model_.tables[name], saved)
+    assert loaded.groups("soil") == model.groups("soil")
+    assert loaded.model_.summary() == model.model_.summary()
+    assert clone(loaded).get_params() == model.get_params() | {"categorical": ["soil"]}
+
+
+def test_a_model_of_an_array_with_known_noise(tmp_path):
+    rows = X.assign(soil=pd.factorize(X["soil"])[0]).to_numpy()
+    model = cheap(categorical=[1]).fit(rows, Y, noise_std=np.linspace(0.02, 0.1, len(Y)))
+    model.save(tmp_path / "model")
+    loaded = catsearch.load(tmp_path / "model")
+    assert_same_result(loaded, model, rows)
+    assert not hasattr(loaded, "feature_names_in_")
+
+
+def test_a_new_process_predicts_without_the_search_libraries(model, path):
+    script = (
+        "import json, sys; import pandas as pd; from catsearch.store import read_model\n"
+        "answer = read_model(sys.argv[1]).predict(pd.DataFrame(json.load(sys.stdin)), return_std=True)\n"
+        "assert not {'optuna', 'pymoo', 'sklearn', 'matplotlib'} & set(sys.modules)\n"
+        "print([part.tolist() for part in answer])"
+    )
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script, path], input=json.dumps(NEW.to_dict("list")), text=True
+    )
+    np.testing.assert_allclose(json.loads(printed), answer(model, NEW), rtol=1e-7)
+
+
+def test_the_estimator_can_be_pickled(model):
+    assert_same_result(pickle.loads(pickle.dumps(model)), model, NEW)
+
+
+def test_a_file_of_format_1_still_gives_its_answers():
+    expected, model = pd.read_csv(DATA / "format_1.csv"), catsearch.load(DATA / "format_1.catsearch")
+    columns = ["mean", "std", "lower", "upper"]
+    np.testing.assert_allclose(model.model_.predict_table(expected)[columns], expected[columns], rtol=1e-3)
+    assert model.groups("soil") == [SOILS[::2], SOILS[1::2]] and model.model_.verdict()
+
+
+def test_a_newer_file_asks_for_an_upgrade(path):
+    rewrite(path, lambda description, _: description.update(format=store.FORMAT + 1, written_by="9.0"))
+    with pytest.raises(InputError, match=r"catsearch 9\.0.*Upgrade"):
+        catsearch.load(path)
+
+
+@pytest.mark.parametrize("share", [0, 0.1, 0.5, 0.999])
+def test_a_truncated_file_is_called_damaged(path, share):
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(InputError, match="damaged"):
+        catsearch.load(path)
+
+
+def test_a_flipped_byte_never_gives_another_answer(model, path):
+    whole, refused = path.read_bytes(), 0
+    for at in [*range(0, len(whole), len(whole) // 40), *range(len(whole) - 130, len(whole), 3)]:
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :])
+        try:
+            np.testing.assert_array_equal(catsearch.load(path).predict(NEW), model.predict(NEW))
+        except InputError:
+            refused += 1
+    assert refused > 40
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda description, arrays: description.pop("schema"),
+        lambda description, arrays: arrays.pop("member_0"),
+        lambda description, arrays: arrays.update(z=arrays["z"] + 1),
+        lambda description, arrays: arrays.update(y=arrays["y"][::-1]),
+        lambda description, arrays: arrays.update(y=arrays["y"].astype(object)),
+        lambda description, arrays: description["calibration"].update(scale=50.0),
+    ],
+    ids=[
+        "no schema",
+        "no member",
+        "levels out of range",
+        "other results",
+        "a pickled array",
+        "other intervals",
+    ],
+)
+def test_inconsistent_contents_are_called_damaged(path, change):
+    rewrite(path, change)
+    with pytest.raises(InputError, match="damaged"):
+        catsearch.load(path)
+
+
+def test_other_files_are_named_as_no_models(tmp_path):
+    X.to_csv(tmp_path / "runs.csv")
+    with pytest.raises(InputError, match="not a catsearch model"):
+        catsearch.load(tmp_path / "runs.csv")
+    for missing in (tmp_path / "absent", tmp_path):
+        with pytest.raises(InputError, match="Cannot open"):
+            catsearch.load(missing)
+
+
+def test_a_full_disk_leaves_the_earlier_file_whole(model, path, monkeypatch):
+    before, write = path.read_bytes(), zipfile.ZipFile.writestr
+
+    def fills_up(archive, name, data):
+        if name == "arrays.npz":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(archive, name, data)
+
+    monkeypatch.setattr(zipfile.ZipFile, "writestr", fills_up)
+    with pytest.raises(OSError, match="No space"):
+        model.save(path)
+    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
