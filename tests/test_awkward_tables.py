@@ -209,10 +209,32 @@ def test_columns_are_matched_by_name_and_never_silently_by_position(model):
 
 
 @pytest.mark.parametrize(
+    "rows", [NEW.to_dict("list"), NEW.to_dict("records"), NEW.to_records(), NEW.iloc[0].to_dict()]
+)
+def test_other_tables_with_names_are_matched_by_name(model, rows):
+    assert model.predict(rows)[0] == pytest.approx(model.predict(NEW)[0])
+
+
+@pytest.mark.parametrize("names", [[7, 1, 5], pd.MultiIndex.from_tuples([("a", 1), ("a", 2), ("b", 1)])])
+def test_column_names_need_not_be_text(model, names):
+    other = cheap(trials=10).fit(X.set_axis(names, axis=1), Y)
+    assert other.groups(list(names)[1]) == other.groups(-2) == model.groups("soil")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "category"])
+def test_single_precision_levels_match_their_double_precision_selves(dtype):
+    doses = np.resize([0.1, 0.2, 0.3], len(X))
+    model = cheap(trials=0, categorical=["soil"])
+    model.fit(X.assign(soil=doses.astype("float32")).astype({"soil": dtype}), Y)
+    assert model.model_.schema.factors == {"soil": (0.1, 0.2, 0.3)} and not model.model_.schema.untried
+
+
+@pytest.mark.parametrize(
     ("rows", "words"),
     [
         (X.assign(flow=Y), "'flow' is a copy of the target"),
         (X.assign(soil=["Clay", *X["soil"][1:]]), "both 'Clay' and 'clay'"),
+        (X.assign(soil=["", *X["soil"][1:]]), "'soil' has empty cells"),
         (X.sort_values("depth"), "row labels in another order"),
     ],
 )
@@ -245,6 +267,8 @@ def spoilt(name, cell, rows=X):
     ("rows", "y", "complaint"),
     [
         (X, Y.mask(Y.index == 14), "'flow', row 14 is empty"),
+        (X, np.ma.array(Y, mask=Y.index == 14), "'y', row 14 is empty"),
+        (X, "flow", "Give the column itself"),
         (X, np.c_[Y, Y], "one model for each output"),
         (X, Y[1:], "48 rows, but 'flow' has 47"),
         (X, X["soil"], "row 0 holds 'clay'"),
@@ -276,6 +300,7 @@ def test_a_bad_table_is_refused_with_its_cause(rows, y, complaint):
         ("categorical", [False, True, False], "names or positions"),
         ("time_limit", "60", "seconds"),
         ("time_limit", 0, "seconds"),
+        ("random_state", -1, "from 0 up"),
         ("n_jobs", 0, "workers"),
         ("bounds", 100, "low, high"),
         ("bounds", (100, 0), "low, high"),

@@ -19,6 +19,8 @@ class CellTypeError(InputError, TypeError):
 
 def as_label(value: Any) -> Label:
     """The value as plain data that JSON can hold."""
+    if isinstance(value, np.float32):  # its 0.1 would become 0.10000000149
+        return float(str(value))
     value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
     return value if isinstance(value, Label) else str(value)
 
@@ -27,6 +29,11 @@ def label_key(label: Any) -> str:
     """What labels are matched by, so that 3, 3.0 and "3" are one level but "03" is another."""
     label = as_label(label)
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label).strip()
+
+
+def unmasked(values: Any) -> np.ndarray:
+    """The values as an array in which masked cells are empty, where NumPy would show what they hide."""
+    return np.ma.filled(values.astype(object), np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
 
 
 def _row(column: pd.Series, faulty: np.ndarray) -> tuple[Hashable, Any]:

@@ -83,7 +83,11 @@ class Runs:
 
 def aligned(values: Any, table: pd.DataFrame, name: str) -> pd.Series:
     """One value per row, by position, under the table's row labels so that errors can name them."""
-    array = np.asarray(values)
+    if isinstance(values, str):
+        raise InputError(
+            f"{name!r} is the text {values!r}. Give the column itself, such as table[{values!r}]."
+        )
+    array = columns.unmasked(values)
     if array.ndim == 2 and array.shape[1] > 1:
         raise InputError(f"{name!r} has {array.shape[1]} columns. Fit one model for each output.")
     if array.size != len(table):

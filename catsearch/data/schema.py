@@ -1,7 +1,7 @@
 """The frozen description of a table: columns by name, levels by label."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -33,28 +33,41 @@ class Points(NamedTuple):
         return Points(np.tile(self.x, (n_levels, 1)), z)
 
 
+def has_names(X: Any) -> bool:
+    """A data frame, a mapping of columns, a list of mappings or a structured array."""
+    rows_named = isinstance(X, list) and len(X) > 0 and isinstance(X[0], Mapping)
+    fields = isinstance(X, np.ndarray) and X.dtype.names is not None
+    return hasattr(X, "columns") or isinstance(X, Mapping) or rows_named or fields
+
+
 def as_frame(X: Any) -> pd.DataFrame:
     """A data frame with text column names. An array's columns are called x0, x1 and so on."""
-    if not isinstance(X, pd.DataFrame):
-        if hasattr(X, "toarray"):
-            raise InputError("The inputs are a sparse matrix. Convert it with toarray().")
-        if hasattr(X, "columns"):  # another library's data frame
-            return as_frame(pd.DataFrame({name: list(X[name]) for name in X.columns}))
-        array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
-        if array.ndim != 2:
-            raise InputError(
-                f"The inputs have {array.ndim} dimensions, and a table has 2. "
-                "Reshape your data: reshape(-1, 1) for one input, reshape(1, -1) for one row."
-            )
-        X = pd.DataFrame(array).rename(columns="x{}".format)
-        if array.dtype.kind == "U":  # NumPy turns the numbers of a mixed table into text
-            parsed = X.apply(pd.to_numeric, errors="coerce").dropna(axis=1)
-            X = X.assign(**parsed)
-        return X
-    X = X.rename(columns=str)
+    if hasattr(type(X), "toarray"):
+        raise InputError("The inputs are a sparse matrix. Convert it with toarray().")
+    if not has_names(X):
+        return _from_array(X)
+    if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):  # another library's data frame
+        X = {name: list(X[name]) for name in X.columns}
+    if isinstance(X, Mapping) and not any(map(pd.api.types.is_list_like, X.values())):  # one row
+        X = [X]
+    X = pd.DataFrame(X)
+    X = X.set_axis([str(name) for name in X.columns], axis=1)
     if X.columns.has_duplicates:
         raise InputError(f"Two columns are called {X.columns[X.columns.duplicated()][0]!r}. Rename one.")
     return X
+
+
+def _from_array(X: Any) -> pd.DataFrame:
+    array = np.array(X, dtype=object) if isinstance(X, list | tuple) else columns.unmasked(X)
+    if array.ndim != 2:
+        raise InputError(
+            f"The inputs have {array.ndim} dimensions, and a table has 2. "
+            "Reshape your data: reshape(-1, 1) for one input, reshape(1, -1) for one row."
+        )
+    table = pd.DataFrame(array).rename(columns="x{}".format)
+    if array.dtype.kind == "U":  # NumPy turns the numbers of a mixed table into text
+        return table.assign(**table.apply(pd.to_numeric, errors="coerce").dropna(axis=1))
+    return table
 
 
 @dataclass(frozen=True)
@@ -89,7 +102,7 @@ class Schema:
             codes[name], factors[name] = level_codes.tolist(), tuple(levels)
             if isinstance(column.dtype, pd.CategoricalDtype):
                 known = {label_key(label): label for label in levels}
-                categories = map(columns.as_label, column.cat.categories)
+                categories = map(columns.as_label, column.cat.categories.array)
                 listed = dict.fromkeys(known.setdefault(label_key(label), label) for label in categories)
                 if missing := tuple(label for label in listed if label not in levels):
                     untried[name] = missing
@@ -108,6 +121,10 @@ class Schema:
     def n_levels(self) -> tuple[int, ...]:
         return tuple(len(levels) for levels in self.factors.values())
 
+    def column_name(self, key: str | int) -> str:
+        """The name that a key stands for: itself as text, or else the column at that position."""
+        return _column_name(key, self.columns)
+
     def factor_index(self, name: str) -> int:
         return self._position(name, list(self.factors), "factor")
 
@@ -123,7 +140,7 @@ class Schema:
     def frame(self, X: Any) -> pd.DataFrame:
         """The table with this schema's columns: a data frame's by name, an array's by position."""
         table = as_frame(X)
-        if not hasattr(X, "columns"):
+        if not has_names(X):
             if table.shape[1] != len(self.columns):
                 raise InputError(
                     f"X has {table.shape[1]} features, but catsearch is expecting {len(self.columns)} "
@@ -178,15 +195,18 @@ def _declared_names(given: Iterable[str | int] | None, names: list[str]) -> set[
     listed = [] if given is None else [given] if isinstance(given, str | int) else list(given)
     if any(isinstance(name, bool | np.bool_) for name in listed):
         raise InputError("categorical holds True or False. Give a list of column names or positions.")
-    return {_declared_name(name, names) for name in listed}
+    declared = [_column_name(key, names) for key in listed]
+    for name in declared:
+        if name not in names:
+            raise InputError(
+                f"The categorical column {name!r} is not in the table.{did_you_mean(name, names)}"
+            )
+    return set(declared)
 
 
-def _declared_name(name: str | int, names: list[str]) -> str:
-    if str(name) in names:
-        return str(name)
-    if isinstance(name, int | np.integer) and -len(names) <= name < len(names):
-        return names[name]
-    raise InputError(f"The categorical column {name!r} is not in the table.{did_you_mean(name, names)}")
+def _column_name(key: str | int, names: Sequence[str]) -> str:
+    position = str(key) not in names and isinstance(key, int | np.integer) and -len(names) <= key < len(names)
+    return names[int(key)] if position else str(key)
 
 
 def _check_levels(name: str, n_levels: int, n_rows: int, declared: bool) -> None:

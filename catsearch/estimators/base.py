@@ -27,7 +27,10 @@ def seed_from(random_state: Any) -> int:
         return int(random_state)
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
-    return int(check_random_state(random_state).randint(2**31))
+    try:
+        return int(check_random_state(random_state).randint(2**31))
+    except ValueError:
+        raise InputError(f"random_state is {random_state!r}; give a whole number from 0 up.") from None
 
 
 def read_table(
@@ -46,6 +49,7 @@ def read_table(
     if np.asarray(y).shape[1:] == (1,):
         message = "A column-vector y was passed when a 1d array was expected. It is read as one output."
         warnings.warn(message, DataConversionWarning, stacklevel=3)
+        y = y.iloc[:, 0] if isinstance(y, pd.DataFrame) else y
     name = y.name if isinstance(y, pd.Series) and y.name is not None else "y"
     schema = Schema.infer(table, categorical, str(name))
     every = read_runs(schema, table, y, noise_std, groups, bounds)
@@ -66,6 +70,8 @@ def _doubts(schema: Schema, runs: Runs) -> Iterator[str]:
         if np.array_equal(x, runs.y):
             yield f"Column {name!r} is a copy of the target, so every score is too good. Leave it out."
     for name, levels in schema.factors.items():
+        if any(not str(label).strip() for label in levels):
+            yield f"Column {name!r} has empty cells, which are taken as one level."
         spellings: dict[str, Any] = {}
         for label in levels:
             if (first := spellings.setdefault(str(label).strip().casefold(), label)) != label:
@@ -106,21 +112,21 @@ class Regressor(RegressorMixin, BaseEstimator):
         """Joint draws: shape (rows, n_samples)."""
         return self._fitted.sample_y(X, n_samples, seed_from(random_state), noise)
 
-    def level_correlation(self, factor: str) -> pd.DataFrame:
+    def level_correlation(self, factor: str | int) -> pd.DataFrame:
         """The prior correlation between levels at equal other inputs: do they vary in the same way?"""
-        return self._fitted.level_correlation(factor)
+        return self._fitted.level_correlation(self._fitted.schema.column_name(factor))
 
-    def groups(self, factor: str) -> list[list[Any]]:
+    def groups(self, factor: str | int) -> list[list[Any]]:
         """Levels that give like results. One list when no grouping is supported."""
-        return self._fitted.groups(factor)
+        return self._fitted.groups(self._fitted.schema.column_name(factor))
 
-    def order(self, factor: str) -> list[Any] | None:
+    def order(self, factor: str | int) -> list[Any] | None:
         """The levels along the one axis on which they differ, or None when no order is supported."""
-        return self._fitted.order(factor)
+        return self._fitted.order(self._fitted.schema.column_name(factor))
 
-    def together(self, factor: str) -> pd.DataFrame:
+    def together(self, factor: str | int) -> pd.DataFrame:
         """How often each pair of levels falls in one group, over the model's uncertainty."""
-        return self._fitted.together(factor)
+        return self._fitted.together(self._fitted.schema.column_name(factor))
 
     @property
     def leaderboard_(self) -> pd.DataFrame:

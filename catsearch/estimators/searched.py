@@ -138,17 +138,24 @@ class CatSearchRegressor(Regressor):
         checkpoint: str | PathLike[str] | None,
         known: list[Recipe],
     ) -> Self:
-        self._check_parameters()
+        self._check_options(progress, checkpoint)
         schema, runs, notes = read_table(X, y, categorical, noise_std, groups, self.bounds)
         scope = Scope(SearchSpace.read(self.space), schema, runs)
         scope.check()
         if validation is not None:
             points, results = _read_validation(validation, schema, runs)
+            notes += [
+                f"{count} rows of the validation table have a level of {name!r} that no training run had."
+                for name, count in zip(
+                    schema.factors, np.sum(points.z >= schema.n_levels, axis=0), strict=True
+                )
+                if count
+            ]
         study = Study(
             scope,
             self.preset,
             seed_from(self.random_state),
-            self.time_limit,
+            None if self.time_limit is None else float(self.time_limit),
             self.n_jobs,
             None if checkpoint is None else Path(checkpoint),
             progress or (lambda stage, share: None),
@@ -168,7 +175,11 @@ class CatSearchRegressor(Regressor):
             self.model_.validation = scores_of(held_out, "validation table")
         return self
 
-    def _check_parameters(self) -> None:
+    def _check_options(self, progress: Any, checkpoint: str | PathLike[str] | None) -> None:
+        if progress and not callable(progress):
+            raise InputError(f"progress is {progress!r}; give a function of (stage, share), such as print.")
+        if checkpoint is not None and Path(checkpoint).is_file():
+            raise InputError(f"The checkpoint {checkpoint} is a file. Give a folder.")
         seconds: Any = self.time_limit
         if seconds is not None and not (isinstance(seconds, Real) and float(seconds) > 0):
             raise InputError(f"time_limit is {seconds!r}; give a positive number of seconds, or None.")
