@@ -138,7 +138,7 @@ def main() -> None:
     results = measure(DATA_SETS, given.seeds, given.preset, not given.no_priors)
     given.out.mkdir(parents=True, exist_ok=True)
     results.to_csv(given.out / "carpintero.csv", index=False, float_format="%.4g")
-    write_results(results, given.preset, given.out)
+    write_results(pd.read_csv(given.out / "carpintero.csv"), given.preset, given.out)
 
 
 if __name__ == "__main__":

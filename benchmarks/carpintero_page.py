@@ -12,6 +12,7 @@ from benchmarks.studies import markdown, save_figure, write_page
 
 LARGEST_RATIO = 10_000
 WHOLE_SPACE_TRIALS = 60
+_SMALLEST_ERROR = 1e-8  # below it, 1 - Q² is lost in round-off
 _CASE = ["problem", "runs", "seed"]
 _FAMILIES = {"search": "black", "Nested": "tab:orange", "H": "tab:blue", "EHH": "tab:blue", "": "tab:green"}
 _FAINT = {"color": "0.82", "linewidth": 0.8, "zorder": 1}
@@ -92,8 +93,10 @@ def _draw_front(points: pd.DataFrame, path: Path) -> str:
         face = "white" if effort == "short" else colour
         axes.plot(point["time"], point["error"], "o", color=colour, markerfacecolor=face)
     height = np.inf
-    for (_, method), point in front.iterrows():
-        if height - point["error"] > 0.04 * np.ptp(points["error"]):  # nearer names would overlap
+    named = points[points["front"] | points.index.isin(["search"], "effort")].sort_values("time")
+    for (effort, method), point in named.iterrows():
+        # Nearer names would overlap.
+        if effort == "search" or height - point["error"] > 0.04 * np.ptp(points["error"]):
             axes.annotate(
                 method, (point["time"], height := point["error"]), (6, 4), textcoords="offset points"
             )
@@ -125,7 +128,7 @@ def _sampler_table(results: pd.DataFrame, method: str) -> list[str]:
         {
             "Geometric mean RRMSE": np.exp(np.log(errors).mean()).map("{:.3g}".format),
             "Data sets with the lower error": errors.lt(errors.max(axis=1), axis=0).sum(),
-            "Data sets with the higher evidence": evidence.gt(evidence.min(axis=1), axis=0).sum(),
+            "With log evidence higher by over 1": evidence.gt(evidence.min(axis=1) + 1, axis=0).sum(),
         }
     )
     test = (
@@ -136,6 +139,7 @@ def _sampler_table(results: pd.DataFrame, method: str) -> list[str]:
 
 
 def write_results(results: pd.DataFrame, preset: str, folder: Path) -> None:
+    results = results.assign(rrmse=results["rrmse"].clip(lower=_SMALLEST_ERROR))
     compared = results[~results["method"].str.contains("random|whole space")]
     known = compared["problem"].map(lambda name: bool(problems.PROBLEMS[name].groups))
     parts = {"Known groups": compared[known], "No known groups": compared[~known], "All": compared}
