@@ -128,10 +128,15 @@ def test_error_falls_as_a_grid_is_refined():
     assert errors[2] < errors[1] < errors[0] and errors[2] < 0.01
 
 
-def test_a_concentration_stays_positive_and_its_mean_exceeds_its_median():
+def test_a_concentration_is_never_predicted_negative():
     model = cheap(trials=10).fit(X, np.exp(2.5 * (table(noise=0.2)[1] - 5.5)))
     low, median = model.predict_quantiles(NEW, [0.025, 0.5]).T
-    assert np.all(low > 0) and np.all(model.predict(NEW) > median)
+    assert low.min() >= 0 and model.sample_y(NEW).min() >= 0 and np.all(model.predict(NEW) > median)
+
+
+def test_results_that_merely_happen_to_be_positive_get_no_floor():
+    x = np.linspace(0, 1, 40)[:, None]
+    assert cheap().fit(x, 2 * x[:, 0]).predict([[-0.1]]) == pytest.approx(-0.2, abs=0.04)
 
 
 def test_constant_columns_are_left_out_and_new_values_flagged(model):

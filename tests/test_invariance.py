@@ -30,13 +30,13 @@ def model(request):
 
 
 def assert_alike(model, other, new, unit=1.0):
-    """Round-off, as an optimiser amplifies it, stays far below the model's own doubt."""
+    """Up to round-off."""
     (mean, std), (other_mean, other_std) = answer(model, NEW), answer(other, new) / unit
-    assert np.max(np.abs(other_mean - mean) / std) < 1e-3
-    np.testing.assert_allclose(other_std, std, rtol=1e-3)
-    np.testing.assert_allclose(other.weights_, model.weights_, atol=1e-3)
+    assert np.max(np.abs(other_mean - mean) / std) < 1e-6
+    np.testing.assert_allclose(other_std, std, rtol=1e-6)
+    np.testing.assert_allclose(other.weights_, model.weights_, atol=1e-6)
     for score in ("q2", "iae", "pva") if model.validation_ else ():
-        assert other.validation_[score] == pytest.approx(model.validation_[score], abs=1e-3)
+        assert other.validation_[score] == pytest.approx(model.validation_[score], abs=1e-6)
 
 
 @pytest.mark.parametrize("unit", [1e6, 1e-9, 3.7])

@@ -60,10 +60,10 @@ class Runs:
 
     @property
     def limits(self) -> tuple[float, float]:
-        """What no result can pass: the declared bounds, or zero if results stop dead at it."""
+        """What no result can pass: the declared bounds, or zero if results pile up against it."""
         low, high = self.bounds
         if low is None:
-            low = 0.0 if self.y.min() == 0 and np.sum(self.y == 0) >= max(3, len(self) / 30) else -np.inf
+            low = 0.0 if _piles_up_at_zero(self.y) else -np.inf
         high = np.inf if high is None else high
         return (low, high) if np.ptp(self.y) > 0 or len(self) == 1 else (self.y[0], self.y[0])
 
@@ -79,6 +79,13 @@ class Runs:
 
     def without(self, rows: np.ndarray) -> "Runs":
         return self.take(np.delete(np.arange(len(self)), rows))
+
+
+def _piles_up_at_zero(y: np.ndarray) -> bool:
+    """No result is negative, though many are zero or next to it, as with yields and concentrations."""
+    if y.min() < 0:
+        return False
+    return bool(np.sum(y == 0) >= max(3, len(y) / 30) or np.sum(y < y.std() / 20) >= max(5, len(y) / 10))
 
 
 def aligned(values: Any, table: pd.DataFrame, name: str) -> pd.Series:
