@@ -1,10 +1,11 @@
 """The weighted average of fitted Gaussian processes, on encoded points."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from catsearch.data.runs import Runs
 from catsearch.data.schema import Points
 from catsearch.gp.compiled import one_thread
 from catsearch.gp.posterior import Posterior
@@ -37,6 +38,18 @@ class Ensemble:
             variances = variances + [[member.noise_variance] for member in self.members]
         transforms = [member.transform for member in self.members]
         return Law(self.weights, transforms, means, np.sqrt(variances), self.limits, self.calibration)
+
+    def law_of_runs(self, runs: Runs) -> Law:
+        """The law of finished runs, each with its own noise where that is known."""
+        if runs.noise_std is None:
+            return self.law(runs.points)
+        law = self.law(runs.points, noise=False)
+        slopes = np.array([transform.forward(runs.y)[1] for transform in law.transforms])
+        return replace(law, deviations=np.hypot(law.deviations, slopes * runs.noise_std))
+
+    def without_idle(self) -> "Ensemble":
+        used = np.flatnonzero(self.weights)
+        return Ensemble([self.members[k] for k in used], self.weights[used], self.calibration)
 
     def map(
         self, read: Callable[[Law], np.ndarray], points: Points, noise: bool, width: int = 1

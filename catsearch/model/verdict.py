@@ -274,7 +274,7 @@ def _structure(model: "Model") -> list[Finding]:
         text = f"Of {len(board)} structures tried, one leads{lead}."
     text += f" Predictions average {averaged} of those tried." if averaged > 1 else ""
     if (fallback := model.provenance.get("fallback", 0)) >= 0.01:
-        text += f" Validation moved {fallback:.0%} of the weight to the plain Gaussian process."
+        text += f" Plain models, fixed before the search, hold {fallback:.0%} of the weight."
     return [Finding("Structure", text)]
 
 

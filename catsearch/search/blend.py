@@ -8,18 +8,11 @@ import numpy as np
 from catsearch.estimation.nsga2 import Tradeoff, nsga2
 from catsearch.estimation.penalised import Penalised
 from catsearch.gp.posterior import Posterior
+from catsearch.model.ensemble import Ensemble
+from catsearch.search.calibrate import Spread, own_spread
 from catsearch.search.candidates import Candidate
+from catsearch.search.fallback import USUAL_SHARE, Shares
 from catsearch.search.selection import Search
-
-
-class Shares(NamedTuple):
-    """Two sets of weights over the members. `fallback` sums to less than 1 where the plain models lag."""
-
-    searched: np.ndarray
-    fallback: np.ndarray
-
-    def weights(self, share: float) -> np.ndarray:
-        return (1 - share * self.fallback.sum()) * self.searched + share * self.fallback
 
 
 class Blend(NamedTuple):
@@ -27,6 +20,7 @@ class Blend(NamedTuple):
     members: list[Posterior]
     shares: Shares
     plain: int  # the position of the plain GP
+    spread: Spread  # from its own rows
     tradeoff: Tradeoff | None  # of the leader, which comes first
 
 
@@ -42,7 +36,11 @@ def blend(search: Search, whole_front: bool) -> Blend:
     shares = Shares(
         *(np.array([weights.get(c, 0.0) for c in candidates]) for weights in (searched, fallback))
     )
-    return Blend(candidates, members, shares, candidates.index(search.plain()), tradeoff)
+    usual = Ensemble(members, shares.weights(USUAL_SHARE)).without_idle()
+    affordable = len(search.sizes) == 1 and time.time() < search.deadline
+    with np.errstate(all="ignore"):
+        spread = own_spread(usual, search.budget.refits * affordable, search.seed)
+    return Blend(candidates, members, shares, candidates.index(search.plain()), spread, tradeoff)
 
 
 def _tradeoff(search: Search, leader: Posterior, whole_front: bool) -> Tradeoff | None:

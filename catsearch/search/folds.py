@@ -1,7 +1,7 @@
 """The work done in one outer fold, which sees nothing of the rows that it is scored on."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,10 @@ from catsearch.model.clustering import Grouping
 from catsearch.model.ensemble import Ensemble
 from catsearch.model.law import Law
 from catsearch.model.relations import level_groups
-from catsearch.search.blend import Shares, blend
+from catsearch.search.blend import blend
+from catsearch.search.calibrate import Spread
 from catsearch.search.candidates import Recipe
+from catsearch.search.fallback import Shares
 from catsearch.search.journal import Journal
 from catsearch.search.presets import Budget
 from catsearch.search.selection import Search
@@ -29,6 +31,7 @@ class FoldResult(NamedTuple):
     law: Law  # of the held-out rows, under the searched weights
     shares: Shares
     plain: int  # the member that is the plain GP
+    spread: Spread  # as the search calibrated itself
     forest: np.ndarray  # a random forest's predictions of them
     groups: list[Grouping]  # for each factor
 
@@ -59,13 +62,7 @@ class FoldTask:
         )
 
     def _held_out_law(self, ensemble: Ensemble) -> Law:
-        """The law of the held-out rows, each with its own noise where that is known."""
-        held_out = self.scope.runs.take(self.rows)
-        if held_out.noise_std is None:
-            return ensemble.law(held_out.points)
-        law = ensemble.law(held_out.points, noise=False)
-        slopes = np.array([transform.forward(held_out.y)[1] for transform in law.transforms])
-        return replace(law, deviations=np.hypot(law.deviations, slopes * held_out.noise_std))
+        return ensemble.law_of_runs(self.scope.runs.take(self.rows))
 
     def search(self) -> FoldResult | None:
         """The whole search again. None if time ran out before it began, or if nothing could be fitted."""
@@ -76,13 +73,12 @@ class FoldTask:
             search.run([])
             if not search.ranked():
                 return None
-            _, members, shares, plain, _ = blend(search, whole_front=False)
+            _, members, shares, plain, spread, _ = blend(search, whole_front=False)
             ensemble, runs = Ensemble(members, shares.searched), search.scope.runs
-            used = np.flatnonzero(shares.searched)
-            leaders = Ensemble([members[k] for k in used], shares.searched[used])
+            leaders = ensemble.without_idle()
             groups = [level_groups(leaders, f) for f in range(len(runs.n_levels))]
             forest = forest_predictions(runs, self.scope.runs.points.take(self.rows), self.seed)
-            return FoldResult(self.rows, self._held_out_law(ensemble), shares, plain, forest, groups)
+            return FoldResult(self.rows, self._held_out_law(ensemble), shares, plain, spread, forest, groups)
 
     def refit(self, recipes: list[Recipe]) -> list[Refit] | None:
         with one_thread():

@@ -20,8 +20,8 @@ from catsearch.model.ensemble import Ensemble
 from catsearch.model.fitted import Estimate, Model
 from catsearch.search import presets
 from catsearch.search.blend import Blend, blend
-from catsearch.search.calibrate import USUAL_FALLBACK, closed_form_calibration
 from catsearch.search.candidates import Candidate, Recipe
+from catsearch.search.fallback import USUAL_SHARE
 from catsearch.search.folds import FoldResult, FoldTask, forest_predictions
 from catsearch.search.journal import Journal
 from catsearch.search.leaderboard import leaderboard
@@ -178,15 +178,11 @@ class Study:
     def _model(self) -> Model:
         search, schema, runs = self.search, self.scope.schema, self.scope.runs
         blended = self.blended or blend(search, whole_front=True)
-        tables, validation, fallback = {}, None, USUAL_FALLBACK
+        tables, validation, fallback, calibration = {}, None, USUAL_SHARE, blended.spread.calibration
         if self.folds:
-            fallback, calibration, tables["held_out"] = learn_from_folds(self.folds, runs)
+            fallback, calibration, tables["held_out"] = learn_from_folds(self.folds, runs, blended.spread)
             validation = scores_of(tables["held_out"], "outer folds")
         shares = blended.shares.weights(fallback)
-        if not self.folds:
-            calibration = closed_form_calibration(
-                [candidate.fitted for candidate in blended.candidates], shares
-            )
         weights = {blended.candidates[k]: shares[k] for k in np.flatnonzero(shares)}
         members = [blended.members[k] for k in np.flatnonzero(shares)]
         if blended.tradeoff:

@@ -1,7 +1,6 @@
 """Scores from rows that the search had not seen."""
 
 from dataclasses import replace
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +10,8 @@ from catsearch.data.runs import Runs
 from catsearch.gp import criteria
 from catsearch.model.calibration import Calibration
 from catsearch.model.law import Law
-from catsearch.search.calibrate import (
-    USUAL_FALLBACK,
-    best_calibration,
-    best_fallback,
-    log_scores,
-    scale_grid,
-    squared_errors,
-)
+from catsearch.search.calibrate import Spread, corrected, fitted_spread
+from catsearch.search.fallback import USUAL_SHARE, best_share, squared_errors
 from catsearch.search.folds import FoldResult, Refit
 
 _ENDS = np.array([0.025, 0.975])
@@ -40,35 +33,26 @@ def held_out_table(law: Law, y: np.ndarray) -> pd.DataFrame:
     )
 
 
-def learn_from_folds(folds: list[FoldResult], runs: Runs) -> Outcome:
+def learn_from_folds(folds: list[FoldResult], runs: Runs, own: Spread) -> Outcome:
     """The fallback and calibration from all folds, and each fold's rows scored with those from the others."""
-    results = [runs.y[fold.rows] for fold in folds]
-    squares = [squared_errors(fold.law, fold.shares, y) for fold, y in zip(folds, results, strict=True)]
 
-    grid = scale_grid([fold.law for fold in folds], results)
+    def law(fold: FoldResult, share: float, spread: Spread) -> Law:
+        return replace(fold.law, weights=fold.shares.weights(share), calibration=spread.calibration)
 
-    def law(k: int, share: float) -> Law:
-        return replace(folds[k].law, weights=folds[k].shares.weights(share))
-
-    @cache
-    def scores(k: int, share: float) -> np.ndarray:
-        return log_scores(law(k, share), results[k], grid)
-
-    def learned(sources: list[int]) -> tuple[float, Calibration]:
-        if not sources:
-            return USUAL_FALLBACK, Calibration()
-        total = np.sum([squares[k] for k in sources], axis=0) + 1e-300
-        share = best_fallback(total, sum(len(results[k]) for k in sources))
-        return share, best_calibration(np.sum([scores(k, share) for k in sources], axis=0), grid)
-
-    tables = []
+    squares, shortfalls = [], []
+    for fold in folds:
+        usual, y = law(fold, USUAL_SHARE, fold.spread), runs.y[fold.rows]
+        squares.append(squared_errors(usual, fold.shares, y))
+        shortfalls.append(np.subtract(fitted_spread([usual], [y]), fold.spread))
+    n_rows, tables = sum(len(fold.rows) for fold in folds), []
     for k, fold in enumerate(folds):
-        share, calibration = learned([other for other in range(len(folds)) if other != k])
-        table = held_out_table(replace(law(k, share), calibration=calibration), results[k])
+        share = best_share(squares[:k] + squares[k + 1 :], n_rows - len(fold.rows))
+        spread = corrected(fold.spread, shortfalls[:k] + shortfalls[k + 1 :])
+        table = held_out_table(law(fold, share, spread), runs.y[fold.rows])
         plain = fold.law.member_moments()[0][fold.plain]
         tables.append(table.assign(plain_gp=plain, random_forest=fold.forest, fold=k, run=fold.rows))
     held_out = pd.concat(tables).sort_values("run", ignore_index=True)
-    return Outcome(*learned(list(range(len(folds)))), held_out)
+    return Outcome(best_share(squares, n_rows), corrected(own, shortfalls).calibration, held_out)
 
 
 def scores_of(held_out: pd.DataFrame, source: str) -> dict[str, Any]:
