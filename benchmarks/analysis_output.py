@@ -2,16 +2,14 @@
 
 import time
 import warnings
-from pathlib import Path
 
 import pandas as pd
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
+from benchmarks.pages import REPORTS, markdown
 from benchmarks.problems import PROBLEMS
 from catsearch import CatSearchWarning
-
-REPORTS = Path(__file__).parents[1] / "reports"
 
 
 def timed(function, *arguments, **options):
@@ -31,16 +29,8 @@ def laws_of(name: str, table: pd.DataFrame) -> dict[str, object]:
 
 def publish(name: str, title: str, command: str, *parts: pd.DataFrame | str) -> None:
     """Print the page, and write it to reports/NAME.md."""
-    blocks = [part if isinstance(part, str) else _markdown(part) for part in parts]
+    blocks = [part if isinstance(part, str) else markdown(part, "{:.3g}", index=False) for part in parts]
     page = "\n\n".join([f"# {title}", f"Made by `{command}`. Times are CPU seconds on one thread.", *blocks])
     REPORTS.mkdir(exist_ok=True)
     (REPORTS / f"{name}.md").write_text(page + "\n", encoding="utf-8")
     print(page)
-
-
-def _markdown(table: pd.DataFrame) -> str:
-    rows = [
-        [f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row]
-        for row in table.to_numpy(object)
-    ]
-    return "\n".join(f"| {' | '.join(row)} |" for row in [table.columns, ["---"] * table.shape[1], *rows])

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from scipy.stats import wilcoxon
 
 from benchmarks import problems
-from benchmarks.studies import markdown, save_figure, write_page
+from benchmarks.pages import markdown, save_figure, write_page
 
 LARGEST_RATIO = 10_000
 WHOLE_SPACE_TRIALS = 60

@@ -7,7 +7,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks import level_tables, problems
 from benchmarks.level_tables import level_table
-from benchmarks.studies import markdown, options, search, write_page
+from benchmarks.pages import markdown, write_page
+from benchmarks.studies import options, search
 from catsearch import SearchSpace
 
 _MAIN_NULLS = ("no effect", "a curve per level")

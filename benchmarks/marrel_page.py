@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from benchmarks.marrel_functions import STUDIES, TEST_ROWS
-from benchmarks.studies import markdown, save_figure, write_page
+from benchmarks.pages import markdown, save_figure, write_page
 from catsearch.estimation.nsga2 import Tradeoff
 from catsearch.gp.criteria import iae_noise_floor
 

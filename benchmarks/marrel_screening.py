@@ -5,7 +5,8 @@ import pandas as pd
 from tqdm import tqdm
 
 from benchmarks.marrel_functions import TEST_ROWS, Study, marrel_d20
-from benchmarks.studies import markdown, options, search, write_page
+from benchmarks.pages import markdown, write_page
+from benchmarks.studies import options, search
 from catsearch import screen
 
 WIDE = Study(marrel_d20, 100, 300)

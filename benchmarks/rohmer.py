@@ -9,7 +9,8 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from benchmarks import problems
-from benchmarks.studies import markdown, options, product_structure, save_figure, search, write_page
+from benchmarks.pages import markdown, save_figure, write_page
+from benchmarks.studies import options, product_structure, search
 from catsearch import SearchSpace
 from catsearch.estimators.base import read_table
 from catsearch.gp.criteria import q2

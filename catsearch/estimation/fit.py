@@ -100,7 +100,7 @@ def _scored(objective: Penalised, point: Point, steps: int, began: float, cut_sh
     refit_variance, refit_squares = variance / (1 - leverage), residual**2 / (variance * (1 - leverage))
     transform = Transform(likelihood.output, point.theta[layout.output])
     median, slope = transform.inverse(state.t - residual), transform.forward(y)[1] * (y.std() or 1.0)
-    errors = np.round((y - median) / (y.std() or 1.0), 9)
+    errors = np.round(np.clip((y - median) / (y.std() or 1.0), -1e6, 1e6), 9)
     evidence = objective.log_evidence(point)
     if not (np.isfinite(evidence) and np.isfinite(errors).all()):
         raise FloatingPointError("the fitted model gives scores that are not finite")

@@ -15,6 +15,7 @@ from catsearch.kernels.prior import Prior, joined, prior
 from catsearch.kernels.structure import NUMERIC_KERNELS
 
 CORE = "core"
+_ONE = np.ones(1)
 
 
 class Key(NamedTuple):
@@ -94,6 +95,7 @@ class Layout:
         self.first_alike = [keys.index(key) for key in keys]
         self.terms = np.array(terms)
         self.columns, self.lengths = np.array(columns, dtype=int), np.array(lengths, dtype=int)
+        self._warped = np.array(structure.warped, dtype=int)
         self.axis_scales = np.array(scales)
         self.variance_parameters = np.array(variances[1:], dtype=int)
         targets = [(p, -1) for p in variances] + [
@@ -109,10 +111,9 @@ class Layout:
         return self.blocks[key]
 
     def variances(self, theta: np.ndarray) -> np.ndarray:
-        variances = np.ones(len(self.terms))
-        if len(variances) > 1:
-            variances[1:] = np.exp(theta[self.variance_parameters])
-        return variances
+        if len(self.terms) == 1:
+            return _ONE
+        return np.concatenate([_ONE, np.exp(theta[self.variance_parameters])])
 
     def level_matrices(self, theta: np.ndarray) -> list[np.ndarray]:
         matrices: dict[int, np.ndarray] = {}
@@ -126,13 +127,13 @@ class Layout:
 
     def axes(self, theta: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scaled coordinates, and their derivatives by their inputs' warp parameters."""
-        scale = (self.axis_scales * np.exp(-theta[self.lengths]))[:, None]
-        if not (warped := list(self.structure.warped)):
-            axes = unit[self.columns] * scale
+        scale = (self.axis_scales * np.exp(-theta.take(self.lengths)))[:, None]
+        if not self.structure.warped:
+            axes = unit.take(self.columns, axis=0) * scale
             return axes, axes
-        unit, motion = unit.copy(), np.zeros_like(unit)
-        unit[warped], motion[warped] = warp(unit[warped], theta[self.warps])
-        return unit[self.columns] * scale, motion[self.columns] * scale
+        unit, motion, warped = unit.copy(), np.zeros(unit.shape), self._warped
+        unit[warped], motion[warped] = warp(unit.take(warped, axis=0), theta[self.warps])
+        return unit.take(self.columns, axis=0) * scale, motion.take(self.columns, axis=0) * scale
 
     def lines(self, z: np.ndarray, sizes: list[int]) -> np.ndarray:
         """For level matrices of these sizes, stacked: the line of each row's level."""

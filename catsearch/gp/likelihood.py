@@ -9,6 +9,7 @@ m is n - q for the restricted likelihood and n for the plain one. For a derivati
 negative log-likelihood changes by (tr(Q D) - alphaᵀ D alpha / σ²) / 2, with K⁻¹ for Q if plain.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -130,18 +131,18 @@ class Likelihood:
         sites = Sites(axes, self._lines, layout.spread(self.runs.points.z, matrices))
         K = np.empty((n, n))
         pairs.fill(K, layout.terms, variances, axes, *sites, True)
-        nugget = 0.0 if layout.noise is None else np.exp(theta[layout.noise])
+        nugget = 0.0 if layout.noise is None else math.exp(theta[layout.noise])
         noise = nugget * self._noise_shape
         t, log_slope = self.output.u, self.output.log_slope
         if len(bending := theta[layout.output]):
             t, slope = self.output.bend(t, bending)
             log_slope += np.log(slope).sum()
         whitened, triangle, nll, trend_part = _factorise(K, noise, self.jitter * extra_jitter, self.basis, t)
-        squares = triangle[-1, -1] ** 2
+        squares = float(triangle[-1, -1] ** 2)
         variance = 1 / nugget if self.known_noise else squares / self.freedom + _SMALLEST_VARIANCE
-        nll += (self.freedom * np.log(2 * np.pi * variance) + squares / variance) / 2 - log_slope
+        nll += (self.freedom * math.log(math.tau * variance) + squares / variance) / 2 - log_slope
         nll += self.restricted * trend_part
-        if not np.isfinite(nll):
+        if not math.isfinite(nll):
             return None
         return State(
             theta, nll, variance, noise, t, K, whitened, triangle, matrices, variances, sites, motion
@@ -155,7 +156,7 @@ class Likelihood:
         """Of each level kernel that has parameters, by the position of its first."""
         layout, jacobians = self.layout, {}
         for slot, T in zip(layout.slots, state.matrices, strict=True):
-            if slot.kernel.size and slot.parameters.start not in jacobians:
+            if slot.parameters.stop > slot.parameters.start and slot.parameters.start not in jacobians:
                 jacobians[slot.parameters.start] = slot.kernel.jacobian(state.theta[slot.parameters], T)
         return jacobians
 
@@ -169,7 +170,7 @@ class Likelihood:
     def pushes(
         self, state: State, alpha: np.ndarray, jacobians: dict[int, np.ndarray], at: Points | None = None
     ) -> np.ndarray:
-        """D alpha alone, where D may also be a derivative of the covariance between new points and the runs."""
+        """D alpha alone. With `at`, D is a derivative of the covariance between those points and the runs."""
         return self._gather(state, np.empty((0, 0)), alpha, jacobians, at)[1]
 
     def _gather(

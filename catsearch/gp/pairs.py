@@ -107,6 +107,19 @@ def fill(
                 K[i, j] += row[j]
 
 
+def _fall(kind: int, gap: float) -> float:
+    """-d log k / d gap, along one axis."""
+    if kind == GAUSSIAN:
+        return gap
+    r = abs(gap)
+    if kind == MATERN52:
+        return gap * (1 + r) / (3 + r * (3 + r))
+    return gap / (1 + r) if kind == MATERN32 else gap / max(r, 1e-300)
+
+
+_fall = compiled(_fall, forceinline=True)
+
+
 @compiled
 def gather(
     W: np.ndarray, alpha: np.ndarray, jitter: float, terms: np.ndarray, variances: np.ndarray,
@@ -156,25 +169,12 @@ def gather(
                         traces[p, j] += row[j] * W[i, j]
             for a in range(terms[t, 1], terms[t, 2]):
                 here, kind, p = left[a, i], terms[t, 0], targets[len(terms) + a, 0]
-                # work = -dk / d(gap)
-                if kind == GAUSSIAN:
-                    for j in range(n):
-                        work[j] = row[j] * (axes[a, j] - here)
-                elif kind == MATERN12:
-                    for j in range(n):
-                        work[j] = row[j] * np.sign(axes[a, j] - here)
-                else:
-                    smooth = 1.0 if kind == MATERN52 else 0.0
-                    for j in range(n):
-                        gap = axes[a, j] - here
-                        r = abs(gap)
-                        below = (1 + 2 * smooth) * (1 + r) + smooth * r * r
-                        work[j] = row[j] * gap * (1 + smooth * r) / below
                 for j in range(n):
-                    change = work[j] * (axes[a, j] - here)
-                    pushes[p, j] += change * weight
+                    gap = axes[a, j] - here
+                    work[j] = row[j] * _fall(kind, gap)
+                    pushes[p, j] += work[j] * gap * weight
                     if weighted:
-                        traces[p, j] += change * W[i, j]
+                        traces[p, j] += work[j] * gap * W[i, j]
                 p = targets[len(terms) + a, 1]
                 if p >= 0:
                     moved = left_motion[a, i]

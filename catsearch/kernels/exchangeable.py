@@ -1,5 +1,6 @@
 """Level kernels under which no two levels are closer than their own parameters make them."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -75,10 +76,10 @@ class CompoundSymmetry(LevelKernel):
         return prior(1, -1.2, 1.5, -25, 10)
 
     def _matrix(self, theta: np.ndarray) -> np.ndarray:
-        return 1 - self._reach / (1 + np.exp(-theta[0]))
+        return 1 - self._reach / (1 + math.exp(-theta[0]))
 
     def _jacobian(self, theta: np.ndarray, T: np.ndarray) -> np.ndarray:
-        return ((T - 1) / (1 + np.exp(theta[0])))[:, :, None]
+        return ((T - 1) / (1 + math.exp(theta[0])))[:, :, None]
 
     def _start(self, seen: Resemblance) -> np.ndarray:
         return np.log(np.expm1([typical_distance(seen) ** 2]))

@@ -121,11 +121,9 @@ class Pool:
                 arguments = self.scope, lambda _, start=before.theta: [start], effort, journal, self.stated
                 after = attempt(candidate.structure, candidate.recipe, *arguments)
                 if after.fit and after.score > candidate.score:
-                    spent = {
-                        "steps": before.steps + after.fit.steps,
-                        "seconds": before.seconds + after.fit.seconds,
-                    }
-                    self.candidates[candidate.structure] = replace(after, fit=replace(after.fit, **spent))
+                    steps, seconds = before.steps + after.fit.steps, before.seconds + after.fit.seconds
+                    total = replace(after.fit, steps=steps, seconds=seconds)
+                    self.candidates[candidate.structure] = replace(after, fit=total)
                     self._parents.pop(candidate.structure, None)
 
     def replay(self, recipe: Recipe) -> Candidate:

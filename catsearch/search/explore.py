@@ -34,7 +34,7 @@ class Explorer:
     def parent(self, which: str) -> Candidate:
         ranked = self.pool.ranked()
         if which == "untransformed":
-            # One line of descent keeps y as it is, or a transform that flatters the first fits would rule all.
+            # One line of descent keeps y as it is, lest a transform that flatters the first fits rule all.
             output = self.pool.scope.plain.output
             return next(
                 (candidate for candidate in ranked if candidate.structure.output == output), ranked[0]

@@ -39,7 +39,7 @@ def table_notes(schema: Schema, runs: Runs, n_merged: int) -> list[str]:
             listed = ", ".join(map(repr, single[:8])) + ", ..." * (len(single) > 8)
             notes.append(f"Column {names[f]!r} has little-known levels, with one run each: {listed}.")
         notes += [
-            f"Columns {names[g]!r} and {names[f]!r} always vary together, so their effects cannot be told apart."
+            f"Columns {names[g]!r} and {names[f]!r} always vary together: their effects cannot be told apart."
             for g in range(f)
             if np.array_equal(codes[f], codes[g])
         ]

@@ -70,13 +70,24 @@ class Search:
         )
         self.pool.polish(_POLISHED)
         self.hypotheses.test(self.pool)
-        if self.ranked() and rungs == 1 and self._standing(self.plain()) > _SMALLEST_STANDING:
-            self.committee = [
-                self.pool.replay(recipe) for recipe in committee(self.pool.scope) if not self.pool.out_of_time
-            ]
+        if self.ranked():
+            self.committee = self._committee()
         for rung in range(1, rungs):
             self._promote(rung)
             progress((rung + 1) / rungs)
+
+    def _committee(self) -> list[Candidate]:
+        """The plain GP, and its fellows if they can matter."""
+        pool, y = self.pool, self.scope.runs.y
+        low, high = np.quantile(y, [0.1, 0.9])
+        # On results that span decades, an untransformed model would drown the small ones.
+        output = pool.ranked()[0].structure.output if 0 < low < high / 100 else pool.scope.plain.output
+        first, *others = committee(pool.scope, output)
+        if pool.out_of_time or not (plain := pool.replay(first)).fit:
+            return []
+        if len(self.sizes) > 1 or self._standing(plain) < _SMALLEST_STANDING:
+            return [plain]
+        return [plain, *(pool.replay(recipe) for recipe in others if not pool.out_of_time)]
 
     def _promote(self, rung: int) -> None:
         """Successive halving: the better half goes on to more rows, from where it stood."""
@@ -118,7 +129,8 @@ class Search:
         On noisy runs their errors are as small as the leaders' and partly cancel them, whatever the
         evidence says. On exact runs they would swamp the leaders' accuracy.
         """
-        plain = list(dict.fromkeys([self.plain(), *(c for c in self.committee if c.fit)]))
+        latest = {candidate.structure: candidate for candidate in self.candidates() if candidate.fit}
+        plain = list(dict.fromkeys(latest[c.structure] for c in self.committee if c.structure in latest))
         standings = {candidate: self._standing(candidate) for candidate in plain}
         return {
             c: standing / len(plain) for c, standing in standings.items() if standing > _SMALLEST_STANDING

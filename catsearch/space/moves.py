@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from catsearch.gp.crossvalidation import leave_one_out
 from catsearch.gp.posterior import Posterior
 from catsearch.kernels import REGISTRY, Factor, Independent, LevelKernel, Structure, Term
 from catsearch.space.hints import LevelHints
 from catsearch.space.scope import Scope
+from catsearch.space.screening import screen_runs
 
 _MOST_TERMS = 14
 
@@ -50,13 +52,24 @@ class Parent:
 
     @cached_property
     def pulls(self) -> np.ndarray:
-        """For each numeric input, how fast the likelihood would rise if the core varied a little more along it."""
+        """For each numeric input, how fast the likelihood would rise if the core varied more along it."""
         posterior = self.posterior
         Q, alpha = posterior.likelihood.precision(posterior.state)
         weights = (Q - np.outer(alpha, alpha) / posterior.state.variance) * posterior.core_covariance()
         unit = posterior.likelihood.unit
         pulls = unit**2 @ weights.sum(axis=1) - np.sum(unit @ weights * unit, axis=1)
         return pulls / (unit.var(axis=1) + 1e-12)
+
+    @cached_property
+    def unexplained(self) -> np.ndarray:
+        """The R²-HSIC of each numeric input with the residuals, where it is clearly not chance.
+
+        It finds inputs that act only through others, on which the likelihood has no pull at first.
+        """
+        posterior = self.posterior
+        residuals = leave_one_out(posterior.likelihood, posterior.state)[0]
+        found = screen_runs(replace(posterior.runs, y=residuals), 0.05 / len(self.scope.inputs)).inputs
+        return found.r2_hsic * found.selected
 
     def apply(self, move: Move) -> Structure | None:
         """The structure that the move leads to, or None where it does not apply."""
@@ -144,7 +157,8 @@ def _include(parent: Parent, move: Move) -> Structure | None:
     wanted = [j for j in scope.inputs if j not in core.inputs or j in core.pooled]
     if not wanted:
         return None
-    added = set(sorted(wanted, key=lambda j: -parent.pulls[j])[: move.option])
+    wanted.sort(key=lambda j: (-parent.unexplained[j], -parent.pulls[j]))
+    added = set(wanted[: move.option])
     core = replace(core, inputs=tuple({*core.inputs, *added}), pooled=tuple(set(core.pooled) - added))
     return parent.structure.with_core(core)
 

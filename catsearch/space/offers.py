@@ -31,8 +31,8 @@ def offers(scope: Scope) -> list[Offer]:
     ]
 
 
-def committee(scope: Scope) -> list[tuple[Move, ...]]:
-    """Recipes of plain but unlike models, fixed before any result is seen."""
+def committee(scope: Scope, output: str) -> list[tuple[Move, ...]]:
+    """Recipes of the plain GP on that output, then of plain but unlike models."""
     offsets, onehot = Move("sum", "offsets"), Move("onehot", 0)
     recipes = [
         (offsets, onehot),
@@ -43,7 +43,8 @@ def committee(scope: Scope) -> list[tuple[Move, ...]]:
     if not scope.factors:
         recipes = [(Move("sum", "main effects"),), (Move("kernel", "matern32"),)]
     allowed = {offer.move for offer in offers(scope)}
-    return [(Move("baseline", 0), *(move for move in recipe if move in allowed)) for recipe in recipes]
+    start = Move("baseline", 0), Move("output", output)
+    return [(*start, *(move for move in recipe if move in allowed)) for recipe in [(), *recipes]]
 
 
 def _per_factor(scope: Scope, kind: str, option: object, promise: float) -> Iterator[tuple[Move, float]]:
