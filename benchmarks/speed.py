@@ -199,7 +199,7 @@ def main() -> None:
         table = pd.concat([*earlier, measured])
         table = table.sort_values("part", key=lambda parts: parts.map(list(PARTS).index), kind="stable")
         table.to_csv(kept, index=False, float_format="%.4g")
-        heading = "# Speed\n\nMade by `python -m benchmarks.speed`; the method is in [Benchmarks](../docs/benchmarks.md)."
+        heading = "# Speed\n\nMade by `python -m benchmarks.speed`: see [Benchmarks](../docs/benchmarks.md)."
         body = markdown(table.drop(columns="part"), "{:.3g}", index=False)
         REPORT.write_text(f"{heading}\n\n{body}\n", encoding="utf-8")
 

@@ -1,4 +1,4 @@
-"""What the reruns of the papers and the study of levels share: stated fits, options and result pages."""
+"""What the reruns of the papers and the study of levels share: stated fits and options."""
 
 import argparse
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.pages import REPORTS
 from catsearch import CatSearchRegressor
 from catsearch.data.runs import Runs
 from catsearch.data.schema import Schema

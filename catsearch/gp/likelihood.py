@@ -17,7 +17,7 @@ import numpy as np
 from catsearch.data.runs import Runs
 from catsearch.data.schema import Points
 from catsearch.gp import pairs
-from catsearch.gp.compiled import add_multiple, cholesky, compiled, dot, gram, invert, mirror, solve
+from catsearch.gp.compiled import add_multiple, cholesky, compiled, compiled_sums, dot, gram, invert, mirror, solve
 from catsearch.gp.layout import Layout, Sites
 from catsearch.gp.trend import Trend
 from catsearch.kernels import Structure
@@ -78,10 +78,12 @@ def _factorise(
 @compiled
 def _precision(factor: np.ndarray, whitened: np.ndarray, restricted: bool) -> tuple[np.ndarray, np.ndarray]:
     """Q (or K⁻¹) and alpha."""
-    back, Q = whitened.copy(), factor.copy()
+    back, Q, n = whitened.copy(), np.empty(factor.shape), np.uint64(len(factor))
+    for i in range(n):
+        for j in range(i // np.uint64(8) * np.uint64(8), n):
+            Q[i, j] = factor[i, j]
     solve(factor, back, True)
     invert(Q)
-    n = np.uint64(len(Q))
     for k in range(len(back) - 1 if restricted else 0):
         for i in range(n):
             weight = back[k, i]
@@ -89,6 +91,15 @@ def _precision(factor: np.ndarray, whitened: np.ndarray, restricted: bool) -> tu
                 Q[i, j] -= weight * back[k, j]
     mirror(Q)
     return Q, back[-1]
+
+
+@compiled_sums
+def _totals(traces: np.ndarray, W: np.ndarray, noise: np.ndarray, noise_parameter: int) -> np.ndarray:
+    totals = np.zeros(len(traces))
+    for p in range(len(traces)):
+        for j in range(len(W)):
+            totals[p] += noise[j] * W[j, j] if p == noise_parameter else traces[p, j]
+    return totals
 
 
 @compiled
@@ -163,9 +174,7 @@ class Likelihood:
     def contract(self, state: State, W: np.ndarray, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For the derivative D of K by each parameter: tr(W D), and D alpha as a row. W is symmetric."""
         traces, pushes = self._gather(state, W, alpha, self.jacobians(state), None)
-        if self.layout.noise is not None:
-            traces[self.layout.noise] = state.noise * W.diagonal()
-        return traces.sum(axis=1), pushes
+        return _totals(traces, W, state.noise, -1 if self.layout.noise is None else self.layout.noise), pushes
 
     def pushes(
         self, state: State, alpha: np.ndarray, jacobians: dict[int, np.ndarray], at: Points | None = None

@@ -145,22 +145,28 @@ def gather(
             if jitter:
                 row[i] *= 1 + jitter
             # The product of the other slots, from both ends, since an entry of T may be zero.
-            for slot in range(terms[t, 3], terms[t, 4]):
+            first, last = terms[t, 3], terms[t, 4] - 1
+            for slot in range(first, last):
                 line = np.uint64(lines[slot, i])
                 for j in range(n):
                     before[slot, j] = row[j]
                     row[j] *= spread[line, j]
-                    work[j] = 1.0
-            for slot in range(terms[t, 4] - 1, terms[t, 3] - 1, -1):
-                line = np.uint64(lines[slot, i])
+            if last >= first:
+                line = np.uint64(lines[last, i])
                 for j in range(n):
-                    others = before[slot, j] * work[j]
+                    others, entry = row[j], spread[line, j]
+                    row[j], work[j] = others * entry, entry
                     level_pushes[line, j] += others * weight
                     if weighted:
                         level_traces[line, j] += others * W[i, j]
-                if slot > terms[t, 3]:
-                    for j in range(n):
-                        work[j] *= spread[line, j]
+            for slot in range(last - 1, first - 1, -1):
+                line = np.uint64(lines[slot, i])
+                for j in range(n):
+                    others = before[slot, j] * work[j]
+                    work[j] *= spread[line, j]
+                    level_pushes[line, j] += others * weight
+                    if weighted:
+                        level_traces[line, j] += others * W[i, j]
             p = targets[t, 0]
             if p >= 0:
                 for j in range(n):
@@ -171,15 +177,15 @@ def gather(
                 here, kind, p = left[a, i], terms[t, 0], targets[len(terms) + a, 0]
                 for j in range(n):
                     gap = axes[a, j] - here
-                    work[j] = row[j] * _fall(kind, gap)
-                    pushes[p, j] += work[j] * gap * weight
+                    change = row[j] * _fall(kind, gap) * gap
+                    pushes[p, j] += change * weight
                     if weighted:
-                        traces[p, j] += work[j] * gap * W[i, j]
+                        traces[p, j] += change * W[i, j]
                 p = targets[len(terms) + a, 1]
                 if p >= 0:
                     moved = left_motion[a, i]
                     for j in range(n):
-                        change = work[j] * (moved - motion[a, j])
+                        change = row[j] * _fall(kind, axes[a, j] - here) * (moved - motion[a, j])
                         pushes[p, j] += change * weight
                         if weighted:
                             traces[p, j] += change * W[i, j]

@@ -12,7 +12,7 @@ from catsearch.gp.drift import Drift
 from catsearch.gp.likelihood import Likelihood, State
 from catsearch.kernels.outputs import Transform
 
-_CELLS_PER_CHUNK = 2**17
+_CELLS_PER_CHUNK = 2**16
 
 
 class Posterior:

@@ -24,7 +24,7 @@ from catsearch.space.scope import Scope
 
 _GROWTH = 3  # of the rows from one rung to the next
 _POLISHED = 3
-_SMALLEST_STANDING = 0.04
+_SMALLEST_STANDING = 0.1
 _BYTES_FOR_MEMBERS = 8e8
 
 
