@@ -329,3 +329,15 @@ def test_a_bad_parameter_is_refused(name, value, complaint):
 def test_a_bad_question_is_refused(model, method, argument):
     with pytest.raises(InputError):
         getattr(model, method)(NEW, argument)
+
+
+def test_levels_that_always_give_zero_do_not_pass_for_exact_data():
+    rng = np.random.default_rng(3)
+    codes = rng.integers(0, [10, 4, 4], size=(400, 3))
+    effects = [rng.normal(0, size, count) for size, count in ((1.5, 10), (0.7, 4), (0.7, 4))]
+    signal = sum(effect[column] for effect, column in zip(effects, codes.T, strict=True))
+    y = 25 * np.maximum(signal + rng.normal(0, 0.6, len(codes)), 0)
+    X = pd.DataFrame(codes.astype(str), columns=["ligand", "base", "solvent"])
+    model = CatSearchRegressor(preset="fast").fit(X[:100], y[:100])
+    assert model.score(X[100:], y[100:]) > 0.6
+    assert all(member.state.noise.min() >= np.exp(-5) - 1e-12 for member in model.model_.ensemble.members)

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass, field, replace
 from numbers import Real
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,13 @@ class Runs:
             low = 0.0 if _piles_up_at_zero(self.y) else -np.inf
         high = np.inf if high is None else high
         return (low, high) if np.ptp(self.y) > 0 or len(self) == 1 else (self.y[0], self.y[0])
+
+    @cached_property
+    def piles_up(self) -> bool:
+        """Whether one result, such as a yield of zero, comes up far more often than the others."""
+        counts = np.unique(self.y, return_counts=True)[1]
+        common = counts.max() >= max(4, len(self) / 20)
+        return bool(common and len(counts) > 1 and (counts.max() > 2 * np.median(counts) or len(counts) < 6))
 
     def folds(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
         """Held-out rows of each fold. Blocks stay whole, and the levels are spread over the folds."""

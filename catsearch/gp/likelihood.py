@@ -17,7 +17,17 @@ import numpy as np
 from catsearch.data.runs import Runs
 from catsearch.data.schema import Points
 from catsearch.gp import pairs
-from catsearch.gp.compiled import add_multiple, cholesky, compiled, compiled_sums, dot, gram, invert, mirror, solve
+from catsearch.gp.compiled import (
+    add_multiple,
+    cholesky,
+    compiled,
+    compiled_sums,
+    dot,
+    gram,
+    invert,
+    mirror,
+    solve,
+)
 from catsearch.gp.layout import Layout, Sites
 from catsearch.gp.trend import Trend
 from catsearch.kernels import Structure
@@ -25,6 +35,8 @@ from catsearch.kernels.outputs import OUTPUTS, without_round_off
 
 JITTER_PER_ROW = 1e-15  # relative to the diagonal; a few times the round-off of a factorisation
 _SMALLEST_VARIANCE = 1e-40
+# Equal results have an unbounded density once their levels' variances and the nugget shrink to nothing.
+_LEAST_NOISE_WITH_TIES = -5.0
 
 
 @dataclass(slots=True)
@@ -120,6 +132,8 @@ class Likelihood:
         self.structure, self.runs, self.restricted = structure, runs, restricted
         self.known_noise = runs.noise_std is not None
         self.layout = Layout(structure, self.known_noise)
+        if runs.piles_up and not self.known_noise and self.layout.noise is not None:
+            self.layout.prior.lower[self.layout.noise] = _LEAST_NOISE_WITH_TIES
         self.output = OUTPUTS[structure.output](runs.y)
         self.unit = self.layout.unit(runs, runs.points)
         self.trend = Trend(structure, self.unit)

@@ -27,7 +27,7 @@ class Candidate:
     structure: Structure
     recipe: Recipe
     fit: Fit | None = None
-    score: float = -np.inf  # log evidence, less the cost of any groups or order picked from the data
+    score: float = -np.inf  # log evidence, less the costs that `attempt` charges
     failure: str = ""
 
     @property
@@ -55,6 +55,8 @@ def attempt(
     except (ArithmeticError, ValueError, MemoryError) as error:
         return Candidate(structure, recipe, failure=f"{type(error).__name__}: {error}")
     cost = sum(kernel.naming_cost() for _, kernel in structure.core.levels if kernel not in stated)
+    # A transform can look likely on its own scale and still predict y far worse than its mean does.
+    cost += result.n_rows * np.log(max((1 - result.loo_q2) / 1.5, 1.0))
     return Candidate(structure, recipe, result, result.log_evidence - cost)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from catsearch.model.law import Law
 
-USUAL_SHARE = 0.5
+USUAL_SHARE = 0.6
 _SHARES = np.linspace(0, 1, 11)
 
 

@@ -139,7 +139,7 @@ class Search:
     def _standing(self, candidate: Candidate) -> float:
         leaders = np.mean([c.fitted.corrected_error for c in distinct(self.pool.ranked(), 3)])
         own = self.pool.candidates[candidate.structure].fitted.corrected_error
-        return float(min(1.5 * leaders / own, 1.0) ** 2)
+        return float(min(2.2 * leaders / own, 1.0) ** 3)
 
     def plain(self) -> Candidate:
         """The GP that one would have fitted with no search."""

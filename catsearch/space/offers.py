@@ -39,9 +39,9 @@ def committee(scope: Scope, output: str) -> list[tuple[Move, ...]]:
         (offsets, onehot, Move("variances", True)),
         (offsets, Move("lvgp", 1)),
         (offsets, Move("hypersphere", 1)),
+        (Move("sum", "by factor"), onehot),
+        (Move("sum", "main effects"), Move("sum", "by input"), Move("kernel", "matern32")),
     ]
-    if not scope.factors:
-        recipes = [(Move("sum", "main effects"),), (Move("kernel", "matern32"),)]
     allowed = {offer.move for offer in offers(scope)}
     start = Move("baseline", 0), Move("output", output)
     return [(*start, *(move for move in recipe if move in allowed)) for recipe in [(), *recipes]]
