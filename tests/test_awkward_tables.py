@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import catsearch
-from catsearch import CatSearchWarning, GPRegressor, InputError
+from catsearch import CatSearchRegressor, CatSearchWarning, GPRegressor, InputError
 from catsearch.data import limits
 from tests.tables import SOILS, answer, cheap, table, truth
 

@@ -97,7 +97,10 @@ def own_spread(ensemble: Ensemble, refits: int, seed: int) -> Spread:
         law = Law(ensemble.weights, transforms, means, deviations, ensemble.limits)
         spread, doubt = fitted_spread([law], [runs.y]), min(2 * leverage, 0.5)
     log_size = spread.log_size - doubt * np.clip(spread.log_size, -1.5, 1.5)
-    return Spread(float(log_size + 1.2 * max(leverage - _HARMLESS_LEVERAGE, 0)), spread.tail + 0.7 * leverage)
+    return Spread(
+        float(log_size + 1.2 * max(leverage - _HARMLESS_LEVERAGE, 0)),
+        spread.tail + 0.7 * leverage + min(leverage, 0.13),
+    )
 
 
 def _refitted(ensemble: Ensemble, left_out: np.ndarray) -> Ensemble:
