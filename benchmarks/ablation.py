@@ -43,8 +43,9 @@ def main() -> None:
     table = pd.DataFrame(errors).rename_axis("change")
     page = [
         "# Ablation",
-        f"Made by `python -m benchmarks.ablation`, with the `fast` preset on seeds {options.seeds}. Each cell "
-        "is held-out RRMSE over that of the unchanged search, as a geometric mean. Above 1, the change does harm.",
+        f"Made by `python -m benchmarks.ablation`, with the `fast` preset on seeds {options.seeds}. "
+        "Each cell is held-out RRMSE over that of the unchanged search, as a geometric mean. "
+        "Above 1, the change does harm.",
         markdown((table / table.iloc[0]).iloc[1:]),
     ]
     (REPORTS / "ablation.md").write_text("\n\n".join(page) + "\n", encoding="utf-8")

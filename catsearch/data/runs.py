@@ -2,8 +2,8 @@
 
 import warnings
 from dataclasses import dataclass, field, replace
-from numbers import Real
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
