@@ -50,12 +50,14 @@ def _routine(library: str, name: str, arguments: str) -> Any:
 
 
 _potrf = _routine("lapack", "dpotrf", "cidii")
-_potri = _routine("lapack", "dpotri", "cidii")
+_trtri = _routine("lapack", "dtrtri", "ccidii")
+_lauum = _routine("lapack", "dlauum", "cidii")
+_trmm = _routine("blas", "dtrmm", "cccciiddidi")
 _trsm = _routine("blas", "dtrsm", "cccciiddidi")
 _trsv = _routine("blas", "dtrsv", "cccididi")
 _syrk = _routine("blas", "dsyrk", "cciiddiddi")
-_L, _N, _T = (np.frombuffer(letter, np.uint8).copy() for letter in (b"L", b"N", b"T"))
-_ONE, _ZERO = np.ones(1), np.zeros(1)
+_L, _N, _R, _T = (np.frombuffer(letter, np.uint8).copy() for letter in (b"L", b"N", b"R", b"T"))
+_ONE, _ZERO, _MINUS_ONE = np.ones(1), np.zeros(1), -np.ones(1)
 _STEP = np.ones(1, np.int32)
 
 
@@ -76,9 +78,29 @@ def cholesky(matrix: np.ndarray) -> bool:
 
 @compiled
 def invert(factor: np.ndarray) -> None:
-    """Turn the factor of K into K⁻¹, in place."""
-    n, status = _int(len(factor)), _int(0)
-    _potri(_L.ctypes, n.ctypes, factor.ctypes, n.ctypes, status.ctypes)
+    """Turn the factor of K into K⁻¹, in place.
+
+    This is potri, but for L⁻¹ being built from ever larger diagonal blocks, which is twice as quick as
+    OpenBLAS's trtri on a few hundred rows.
+    """
+    size, cells, block = len(factor), factor.reshape(-1), len(factor)
+    n, rows, columns, status = _int(size), _int(0), _int(0), _int(0)
+    while block > 16:
+        block = (block + 7) // 8 * 4
+    for start in range(0, size, block):
+        rows[0] = min(block, size - start)
+        _trtri(_L.ctypes, _N.ctypes, rows.ctypes, cells[start * (size + 1) :].ctypes, n.ctypes, status.ctypes)
+    while block < size:
+        for start in range(0, size - block, 2 * block):
+            rows[0], columns[0] = min(block, size - start - block), block
+            corner = start * (size + 1)
+            for side, sign, triangle in ((_R, _ONE, corner), (_L, _MINUS_ONE, corner + block * (size + 1))):
+                _trmm(
+                    side.ctypes, _L.ctypes, _N.ctypes, _N.ctypes, rows.ctypes, columns.ctypes, sign.ctypes,
+                    cells[triangle:].ctypes, n.ctypes, cells[corner + block :].ctypes, n.ctypes,
+                )  # fmt: skip
+        block *= 2
+    _lauum(_L.ctypes, n.ctypes, factor.ctypes, n.ctypes, status.ctypes)
 
 
 @compiled

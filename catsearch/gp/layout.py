@@ -127,13 +127,13 @@ class Layout:
 
     def axes(self, theta: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scaled coordinates, and their derivatives by their inputs' warp parameters."""
-        scale = (self.axis_scales * np.exp(-theta.take(self.lengths)))[:, None]
+        scaling = self.columns, self.axis_scales, theta, self.lengths
         if not self.structure.warped:
-            axes = unit.take(self.columns, axis=0) * scale
+            axes = pairs.scaled(unit, *scaling)
             return axes, axes
         unit, motion, warped = unit.copy(), np.zeros(unit.shape), self._warped
         unit[warped], motion[warped] = warp(unit.take(warped, axis=0), theta[self.warps])
-        return unit.take(self.columns, axis=0) * scale, motion.take(self.columns, axis=0) * scale
+        return pairs.scaled(unit, *scaling), pairs.scaled(motion, *scaling)
 
     def lines(self, z: np.ndarray, sizes: list[int]) -> np.ndarray:
         """For level matrices of these sizes, stacked: the line of each row's level."""

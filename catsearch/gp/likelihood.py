@@ -21,7 +21,6 @@ from catsearch.gp.compiled import (
     add_multiple,
     cholesky,
     compiled,
-    compiled_sums,
     dot,
     gram,
     invert,
@@ -35,6 +34,7 @@ from catsearch.kernels.outputs import OUTPUTS, without_round_off
 
 JITTER_PER_ROW = 1e-15  # relative to the diagonal; a few times the round-off of a factorisation
 _SMALLEST_VARIANCE = 1e-40
+_CELLS_KEPT = 2**17  # what stays in the cache; more are quicker to compute again
 # Equal results have an unbounded density once their levels' variances and the nugget shrink to nothing.
 _LEAST_NOISE_WITH_TIES = -5.0
 
@@ -55,6 +55,7 @@ class State:
     variances: np.ndarray
     sites: Sites
     motion: np.ndarray
+    kept: np.ndarray
 
 
 @compiled
@@ -105,13 +106,11 @@ def _precision(factor: np.ndarray, whitened: np.ndarray, restricted: bool) -> tu
     return Q, back[-1]
 
 
-@compiled_sums
-def _totals(traces: np.ndarray, W: np.ndarray, noise: np.ndarray, noise_parameter: int) -> np.ndarray:
-    totals = np.zeros(len(traces))
+@compiled
+def _slopes(traces: np.ndarray, pushes: np.ndarray, alpha: np.ndarray, variance: float) -> np.ndarray:
     for p in range(len(traces)):
-        for j in range(len(W)):
-            totals[p] += noise[j] * W[j, j] if p == noise_parameter else traces[p, j]
-    return totals
+        traces[p] = (traces[p] - dot(pushes[p], alpha) / variance) / 2
+    return traces
 
 
 @compiled
@@ -154,8 +153,10 @@ class Likelihood:
         matrices, variances = layout.level_matrices(theta), layout.variances(theta)
         axes, motion = layout.axes(theta, self.unit)
         sites = Sites(axes, self._lines, layout.spread(self.runs.points.z, matrices))
-        K = np.empty((n, n))
-        pairs.fill(K, layout.terms, variances, axes, *sites, True)
+        # In one block, or the allocator hands the pages back to the system after each evaluation.
+        block = np.empty((1 + min(len(variances), _CELLS_KEPT // n**2), n, n))
+        K, kept = block[0], block[1:]
+        pairs.fill(K, layout.terms, variances, axes, *sites, True, kept)
         nugget = 0.0 if layout.noise is None else math.exp(theta[layout.noise])
         noise = nugget * self._noise_shape
         t, log_slope = self.output.u, self.output.log_slope
@@ -170,7 +171,7 @@ class Likelihood:
         if not math.isfinite(nll):
             return None
         return State(
-            theta, nll, variance, noise, t, K, whitened, triangle, matrices, variances, sites, motion
+            theta, nll, variance, noise, t, K, whitened, triangle, matrices, variances, sites, motion, kept
         )
 
     def precision(self, state: State) -> tuple[np.ndarray, np.ndarray]:
@@ -188,7 +189,9 @@ class Likelihood:
     def contract(self, state: State, W: np.ndarray, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For the derivative D of K by each parameter: tr(W D), and D alpha as a row. W is symmetric."""
         traces, pushes = self._gather(state, W, alpha, self.jacobians(state), None)
-        return _totals(traces, W, state.noise, -1 if self.layout.noise is None else self.layout.noise), pushes
+        if self.layout.noise is not None:
+            traces[self.layout.noise] = state.noise.dot(W.diagonal())
+        return traces, pushes
 
     def pushes(
         self, state: State, alpha: np.ndarray, jacobians: dict[int, np.ndarray], at: Points | None = None
@@ -212,7 +215,7 @@ class Likelihood:
             jitter, codes, columns = 0.0, at.z.T.copy(), (*placed, layout.spread(at.z, state.matrices))
         traces, pushes, *by_level = pairs.gather(
             W, alpha, jitter, layout.terms, state.variances, layout.targets, layout.size,
-            sites.axes, state.motion, sites.lines, *columns,
+            sites.axes, state.motion, sites.lines, *columns, state.kept if len(W) else pairs.NONE_KEPT,
         )  # fmt: skip
         line = 0
         for _, factor, kernel, span, _ in layout.slots:
@@ -236,7 +239,7 @@ class Likelihood:
         if self.known_noise:  # the noise parameter also divides the whole covariance
             traces[self.layout.noise] -= self.freedom
             pushes[self.layout.noise] -= state.t - self.coefficients(state) @ self.basis
-        return (traces - pushes @ alpha / state.variance) / 2, pushes
+        return _slopes(traces, pushes, alpha, state.variance), pushes
 
     def information(self, state: State, pushes: np.ndarray) -> np.ndarray:
         """The average information matrix (Gilmour et al. 1995), which overwrites `pushes`.

@@ -7,8 +7,9 @@ variances   (terms,)
 axes        (axes, n): coordinates over their length-scale, times √(2ν) for a Matérn kernel
 spread      (all slots' levels, n): for level a of a slot, T[a, level of row j]
 lines       (slots, n): the line of `spread` that belongs to row i's level
+kept        (first few terms, n, n): their numeric kernels, which `fill` leaves for `gather`
 
-Every inner loop runs along a row with no reduction and no scatter, so that it vectorises.
+Inner loops run along a row, so that they vectorise.
 """
 
 from typing import Any
@@ -17,10 +18,11 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from catsearch.gp.compiled import compiled
+from catsearch.gp.compiled import compiled, compiled_sums
 
 GAUSSIAN, MATERN12, MATERN32, MATERN52 = range(4)
 AXIS_SCALE = np.sqrt([1.0, 1.0, 3.0, 5.0])
+NONE_KEPT = np.empty((0, 0, 0))
 
 
 @intrinsic
@@ -85,20 +87,41 @@ _numeric_row = compiled(_numeric_row, forceinline=True, _nrt=False)
 
 
 @compiled
+def scaled(
+    unit: np.ndarray, columns: np.ndarray, scales: np.ndarray, theta: np.ndarray, lengths: np.ndarray
+) -> np.ndarray:
+    """For each axis, its input's row of `unit` over its length-scale."""
+    axes = np.empty((len(columns), unit.shape[1]))
+    for a in range(len(columns)):
+        scale = scales[a] * np.exp(-theta[lengths[a]])
+        for j in range(unit.shape[1]):
+            axes[a, j] = unit[columns[a], j] * scale
+    return axes
+
+
+@compiled
+def _first_column(i: int, width: int, upper_only: bool) -> np.uint64:
+    """At or a little before the diagonal: whole vectors are quicker than a ragged start."""
+    return np.uint64(max(width - (width - i + 7) // 8 * 8, 0) if upper_only else 0)
+
+
+@compiled
 def fill(
     K: np.ndarray, terms: np.ndarray, variances: np.ndarray, left: np.ndarray, axes: np.ndarray,
-    lines: np.ndarray, spread: np.ndarray, upper_only: bool,
+    lines: np.ndarray, spread: np.ndarray, upper_only: bool, kept: np.ndarray,
 ) -> None:  # fmt: skip
     """K[i, j] between the rows that `left` and `lines` describe, and those of `axes` and `spread`."""
     n = np.uint64(K.shape[1])
     row, exponent = np.empty(K.shape[1]), np.empty(K.shape[1])
     for i in range(len(K)):
-        # Whole vectors are quicker than a ragged start.
-        first = np.uint64(max(K.shape[1] - (K.shape[1] - i + 7) // 8 * 8, 0) if upper_only else 0)
+        first = _first_column(i, K.shape[1], upper_only)
         for j in range(first, n):
             K[i, j] = 0.0
         for t in range(len(terms)):
             _numeric_row(terms, t, variances[t], left, i, axes, first, row, exponent)
+            if t < len(kept):
+                for j in range(first, n):
+                    kept[t, i, j] = row[j]
             for slot in range(terms[t, 3], terms[t, 4]):
                 line = np.uint64(lines[slot, i])
                 for j in range(first, n):
@@ -107,88 +130,112 @@ def fill(
                 K[i, j] += row[j]
 
 
-def _fall(kind: int, gap: float) -> float:
-    """-d log k / d gap, along one axis."""
+def _fall(
+    kind: int, row: np.ndarray, first: Any, axes: np.ndarray, a: int, here: float, fall: np.ndarray
+) -> None:
+    """fall[j] = -d row[j] / d gap, along axis a."""
     if kind == GAUSSIAN:
-        return gap
-    r = abs(gap)
-    if kind == MATERN52:
-        return gap * (1 + r) / (3 + r * (3 + r))
-    return gap / (1 + r) if kind == MATERN32 else gap / max(r, 1e-300)
+        for j in range(first, np.uint64(len(row))):
+            fall[j] = row[j] * (axes[a, j] - here)
+        return
+    # One fraction for all three: branches would each be computed, and divisions are slow.
+    top = 1.0 if kind == MATERN52 else 0.0
+    linear = 1 + 2 * top
+    constant = 1e-300 if kind == MATERN12 else linear
+    for j in range(first, np.uint64(len(row))):
+        gap = axes[a, j] - here
+        r = abs(gap)
+        fall[j] = row[j] * gap * (1 + top * r) / (constant + r * (linear + top * r))
 
 
-_fall = compiled(_fall, forceinline=True)
+_fall = compiled(_fall, forceinline=True, _nrt=False)
+
+
+def _collect(
+    change: np.ndarray, first: Any, i: int, W: np.ndarray, alpha: np.ndarray, p: int,
+    traces: np.ndarray, pushes: np.ndarray,
+) -> None:  # fmt: skip
+    """Add row i of the derivative by parameter p, and with W its mirror image too."""
+    weight, n = alpha[i], np.uint64(len(change))
+    if len(W):
+        trace = mirrored = 0.0
+        for j in range(first, n):
+            pushes[p, j] += change[j] * weight
+            mirrored += change[j] * alpha[j]
+            trace += change[j] * W[i, j]
+        pushes[p, i] += mirrored
+        traces[p] += 2 * trace
+    else:
+        for j in range(first, n):
+            pushes[p, j] += change[j] * weight
+
+
+_collect = compiled_sums(_collect, forceinline=True, _nrt=False)
 
 
 @compiled
 def gather(
     W: np.ndarray, alpha: np.ndarray, jitter: float, terms: np.ndarray, variances: np.ndarray,
     targets: np.ndarray, size: int, left: np.ndarray, left_motion: np.ndarray, lines: np.ndarray,
-    axes: np.ndarray, motion: np.ndarray, spread: np.ndarray,
+    axes: np.ndarray, motion: np.ndarray, spread: np.ndarray, kept: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
-    """For each derivative D of the matrix that `fill` gives: the column sums of W ∘ D, and alphaᵀ D.
+    """For each derivative D of the matrix that `fill` gives: tr(W D), and alphaᵀ D.
 
     `targets` has a line for each term, then for each axis: the parameter of its log variance or log
-    length-scale, then the parameter that moves the axis by `motion` (or -1). The first two results,
-    of shape (size, n), are by those parameters. The last two, shaped like `spread`, are by its entries.
-    An empty W skips the sums.
+    length-scale, then the parameter that moves the axis by `motion` (or -1). The first two results
+    are by those parameters. The last two, shaped like `spread`, are by its entries.
+
+    An empty W skips the traces. With W, D is symmetric, and only its upper triangle is computed.
     """
-    width, weighted = axes.shape[1], len(W) > 0
+    width, symmetric = axes.shape[1], len(W) > 0
     n = np.uint64(width)
-    traces, pushes = np.zeros((size * weighted, width)), np.zeros((size, width))
-    level_traces, level_pushes = np.zeros((len(spread) * weighted, width)), np.zeros(spread.shape)
-    row, work, before = np.empty(width), np.empty(width), np.empty((len(lines), width))
+    traces, pushes = np.zeros(size), np.zeros((size, width))
+    level_traces, level_pushes = np.zeros((len(spread) * symmetric, width)), np.zeros(spread.shape)
+    row, work, fall, before = np.empty(width), np.empty(width), np.empty(width), np.empty((len(lines), width))
     for i in range(len(alpha)):
-        weight = alpha[i]
+        weight, first = alpha[i], _first_column(i, width, symmetric)
         for t in range(len(terms)):
-            _numeric_row(terms, t, variances[t], left, i, axes, 0, row, work)
+            if t < len(kept):
+                for j in range(first, n):
+                    row[j] = kept[t, i, j]
+            else:
+                _numeric_row(terms, t, variances[t], left, i, axes, first, row, work)
             if jitter:
                 row[i] *= 1 + jitter
+            if symmetric:  # the diagonal is its own mirror image
+                row[i] /= 2
+                for j in range(first, np.uint64(i)):
+                    row[j] = 0.0
             # The product of the other slots, from both ends, since an entry of T may be zero.
-            first, last = terms[t, 3], terms[t, 4] - 1
-            for slot in range(first, last):
+            for slot in range(terms[t, 3], terms[t, 4]):
                 line = np.uint64(lines[slot, i])
-                for j in range(n):
-                    before[slot, j] = row[j]
+                for j in range(first, n):
+                    before[slot, j], work[j] = row[j], 1.0
                     row[j] *= spread[line, j]
-            if last >= first:
-                line = np.uint64(lines[last, i])
-                for j in range(n):
-                    others, entry = row[j], spread[line, j]
-                    row[j], work[j] = others * entry, entry
-                    level_pushes[line, j] += others * weight
-                    if weighted:
-                        level_traces[line, j] += others * W[i, j]
-            for slot in range(last - 1, first - 1, -1):
+            for slot in range(terms[t, 4] - 1, terms[t, 3] - 1, -1):
                 line = np.uint64(lines[slot, i])
-                for j in range(n):
+                for j in range(first, n):
                     others = before[slot, j] * work[j]
                     work[j] *= spread[line, j]
                     level_pushes[line, j] += others * weight
-                    if weighted:
-                        level_traces[line, j] += others * W[i, j]
-            p = targets[t, 0]
-            if p >= 0:
-                for j in range(n):
-                    pushes[p, j] += row[j] * weight
-                    if weighted:
-                        traces[p, j] += row[j] * W[i, j]
+                    if symmetric:
+                        level_traces[line, j] += 2 * others * W[i, j]
+                        before[slot, j] = others * alpha[j]
+                for j in range(np.uint64(i), n if symmetric else np.uint64(0)):
+                    level_pushes[np.uint64(lines[slot, j]), np.uint64(i)] += before[slot, j]
+            if targets[t, 0] >= 0:
+                _collect(row, first, i, W, alpha, targets[t, 0], traces, pushes)
             for a in range(terms[t, 1], terms[t, 2]):
-                here, kind, p = left[a, i], terms[t, 0], targets[len(terms) + a, 0]
-                for j in range(n):
-                    gap = axes[a, j] - here
-                    change = row[j] * _fall(kind, gap) * gap
-                    pushes[p, j] += change * weight
-                    if weighted:
-                        traces[p, j] += change * W[i, j]
-                p = targets[len(terms) + a, 1]
-                if p >= 0:
-                    moved = left_motion[a, i]
-                    for j in range(n):
-                        change = row[j] * _fall(kind, axes[a, j] - here) * (moved - motion[a, j])
-                        pushes[p, j] += change * weight
-                        if weighted:
-                            traces[p, j] += change * W[i, j]
+                here, moved = left[a, i], left_motion[a, i]
+                length, mover = targets[len(terms) + a, 0], targets[len(terms) + a, 1]
+                _fall(terms[t, 0], row, first, axes, a, here, fall)
+                for j in range(first, n):
+                    work[j] = fall[j] * (axes[a, j] - here)
+                _collect(work, first, i, W, alpha, length, traces, pushes)
+                if mover >= 0:
+                    for j in range(first, n):
+                        work[j] = fall[j] * (moved - motion[a, j])
+                    _collect(work, first, i, W, alpha, mover, traces, pushes)
     return traces, pushes, level_traces, level_pushes
 
 
@@ -210,7 +257,7 @@ def pull_back_levels(
                 push[p] += weight * jacobian[b, a, p]
         for p in range(size):
             pushes[first_parameter + p, j] += push[p]
-    if len(traces) == 0:
+    if len(level_traces) == 0:
         return
     summed, push = np.zeros((count, count)), np.zeros(size)
     for a in range(count):
@@ -220,4 +267,4 @@ def pull_back_levels(
             for p in range(size):
                 push[p] += summed[a, b] * jacobian[a, b, p]
     for p in range(size):
-        traces[first_parameter + p, 0] += push[p]
+        traces[first_parameter + p] += push[p]

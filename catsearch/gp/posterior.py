@@ -103,7 +103,7 @@ class Posterior:
     def core_covariance(self) -> np.ndarray:
         """The core term between the training runs, over its variance."""
         K, sites = np.empty((len(self.runs),) * 2), self.state.sites
-        pairs.fill(K, self.layout.terms[:1], self.state.variances, sites.axes, *sites, False)
+        pairs.fill(K, self.layout.terms[:1], self.state.variances, sites.axes, *sites, False, pairs.NONE_KEPT)
         return K
 
     def level_covariance(self, factor: int) -> np.ndarray:
@@ -139,7 +139,7 @@ class Posterior:
         self, left: np.ndarray, lines: np.ndarray, axes: np.ndarray, spread: np.ndarray
     ) -> np.ndarray:
         K = np.empty((left.shape[1], axes.shape[1]))
-        pairs.fill(K, self.layout.terms, self.state.variances, left, axes, lines, spread, False)
+        pairs.fill(K, self.layout.terms, self.state.variances, left, axes, lines, spread, False, pairs.NONE_KEPT)
         return K
 
     def _whiten(self, cross: np.ndarray, basis: np.ndarray) -> np.ndarray:
