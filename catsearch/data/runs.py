@@ -69,11 +69,12 @@ class Runs:
         return (low, high) if np.ptp(self.y) > 0 or len(self) == 1 else (self.y[0], self.y[0])
 
     @cached_property
-    def piles_up(self) -> bool:
-        """Whether one result, such as a yield of zero, comes up far more often than the others."""
-        counts = np.unique(self.y, return_counts=True)[1]
+    def pile(self) -> np.ndarray:
+        """The rows of one result, such as a yield of zero, if it comes up far more often than the others."""
+        values, counts = np.unique(self.y, return_counts=True)
         common = counts.max() >= max(4, len(self) / 20)
-        return bool(common and len(counts) > 1 and (counts.max() > 2 * np.median(counts) or len(counts) < 6))
+        piled = common and len(counts) > 1 and (counts.max() > 2 * np.median(counts) or len(counts) < 6)
+        return np.flatnonzero((self.y == values[counts.argmax()]) & piled)
 
     def folds(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
         """Held-out rows of each fold. Blocks stay whole, and the levels are spread over the folds."""

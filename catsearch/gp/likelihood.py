@@ -131,7 +131,7 @@ class Likelihood:
         self.structure, self.runs, self.restricted = structure, runs, restricted
         self.known_noise = runs.noise_std is not None
         self.layout = Layout(structure, self.known_noise)
-        if runs.piles_up and not self.known_noise and self.layout.noise is not None:
+        if len(runs.pile) and not self.known_noise and self.layout.noise is not None:
             self.layout.prior.lower[self.layout.noise] = _LEAST_NOISE_WITH_TIES
         self.output = OUTPUTS[structure.output](runs.y)
         self.unit = self.layout.unit(runs, runs.points)

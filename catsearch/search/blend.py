@@ -11,7 +11,7 @@ from catsearch.gp.posterior import Posterior
 from catsearch.model.ensemble import Ensemble
 from catsearch.search.calibrate import Spread, own_spread
 from catsearch.search.candidates import Candidate
-from catsearch.search.fallback import USUAL_SHARE, Shares
+from catsearch.search.fallback import Shares
 from catsearch.search.selection import Search
 
 
@@ -24,8 +24,8 @@ class Blend(NamedTuple):
     tradeoff: Tradeoff | None  # of the leader, which comes first
 
 
-def blend(search: Search, whole_front: bool) -> Blend:
-    """Without `whole_front`, NSGA-II is skipped where it could not change the leader."""
+def blend(search: Search, whole_front: bool, share: float) -> Blend:
+    """Calibrated at that share of fallback. Without `whole_front`, NSGA-II runs only if it can matter."""
     searched, fallback = search.weights(), search.fallback()
     leader = max(searched, key=searched.__getitem__)
     candidates = list(dict.fromkeys([leader, *searched, *fallback, search.plain()]))
@@ -36,7 +36,7 @@ def blend(search: Search, whole_front: bool) -> Blend:
     shares = Shares(
         *(np.array([weights.get(c, 0.0) for c in candidates]) for weights in (searched, fallback))
     )
-    usual = Ensemble(members, shares.weights(USUAL_SHARE)).without_idle()
+    usual = Ensemble(members, shares.weights(share)).without_idle()
     affordable = len(search.sizes) == 1 and time.time() < search.deadline
     with np.errstate(all="ignore"):
         spread = own_spread(usual, search.budget.refits * affordable, search.seed)

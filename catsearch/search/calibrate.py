@@ -87,7 +87,7 @@ def own_spread(ensemble: Ensemble, refits: int, seed: int) -> Spread:
     folds = runs.folds(refits, np.random.default_rng(seed)) if refits else []
     if folds and len(folds) == refits and max(map(len, folds)) < len(runs) / 4:
         laws = [_refitted(ensemble, rows).law_of_runs(runs.take(rows)) for rows in folds]
-        spread, doubt = fitted_spread(laws, [runs.y[rows] for rows in folds]), 0.1
+        spread, doubt = fitted_spread(laws, [runs.y[rows] for rows in folds]), 0.8 * leverage
     else:
         means = np.array([member.state.t for member in members]) - residuals / (1 - leverages)
         transforms, deviations = (

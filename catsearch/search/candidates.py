@@ -19,6 +19,7 @@ from catsearch.space.scope import Scope
 
 HOPELESS = 35.0  # log evidence below the parent's
 _PARENTS_KEPT = 8
+_DENSEST_PILE = 1.5  # log density, in units of the standard deviation of y
 Recipe = tuple[Move, ...]  # a "baseline" move, then the steps from it
 
 
@@ -57,6 +58,8 @@ def attempt(
     cost = sum(kernel.naming_cost() for _, kernel in structure.core.levels if kernel not in stated)
     # A transform can look likely on its own scale and still predict y far worse than its mean does.
     cost += result.n_rows * np.log(max((1 - result.loo_q2) / 1.5, 1.0))
+    # A result that many runs share has a probability, not a density that can grow without bound.
+    cost += np.maximum(result.loo_log_density[scope.runs.pile] - _DENSEST_PILE, 0).sum()
     return Candidate(structure, recipe, result, result.log_evidence - cost)
 
 

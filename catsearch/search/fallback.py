@@ -6,7 +6,9 @@ import numpy as np
 
 from catsearch.model.law import Law
 
-USUAL_SHARE = 0.6
+USUAL_SHARE = 0.7
+# With no outer folds to tell a noisy simulator, where the plain models do harm, from an experiment.
+UNCHECKED_SHARE = 0.35
 _SHARES = np.linspace(0, 1, 11)
 
 

@@ -17,7 +17,7 @@ from catsearch.model.relations import level_groups
 from catsearch.search.blend import blend
 from catsearch.search.calibrate import Spread
 from catsearch.search.candidates import Recipe
-from catsearch.search.fallback import Shares
+from catsearch.search.fallback import USUAL_SHARE, Shares
 from catsearch.search.journal import Journal
 from catsearch.search.presets import Budget
 from catsearch.search.selection import Search
@@ -73,7 +73,7 @@ class FoldTask:
             search.run([])
             if not search.ranked():
                 return None
-            _, members, shares, plain, spread, _ = blend(search, whole_front=False)
+            _, members, shares, plain, spread, _ = blend(search, whole_front=False, share=USUAL_SHARE)
             ensemble, runs = Ensemble(members, shares.searched), search.scope.runs
             leaders = ensemble.without_idle()
             groups = [level_groups(leaders, f) for f in range(len(runs.n_levels))]

@@ -139,7 +139,8 @@ class Search:
     def _standing(self, candidate: Candidate) -> float:
         leaders = np.mean([c.fitted.corrected_error for c in distinct(self.pool.ranked(), 3)])
         own = self.pool.candidates[candidate.structure].fitted.corrected_error
-        return float(min(2.2 * leaders / own, 1.0) ** 3)
+        # The noisier the runs, the more the leaders' errors are flattered by their having been chosen.
+        return float(min((2.2 + 40 * leaders) * leaders / own, 1.0) ** 3)
 
     def plain(self) -> Candidate:
         """The GP that one would have fitted with no search."""

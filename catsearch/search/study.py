@@ -21,7 +21,7 @@ from catsearch.model.fitted import Estimate, Model
 from catsearch.search import presets
 from catsearch.search.blend import Blend, blend
 from catsearch.search.candidates import Candidate, Recipe
-from catsearch.search.fallback import USUAL_SHARE
+from catsearch.search.fallback import UNCHECKED_SHARE, USUAL_SHARE
 from catsearch.search.folds import FoldResult, FoldTask, forest_predictions
 from catsearch.search.journal import Journal
 from catsearch.search.leaderboard import leaderboard
@@ -66,6 +66,7 @@ class Study:
         self.splits = [
             self._split() for _ in range(self.preset.repeats if self.preset.fold and enough else 0)
         ]
+        self.fallback = USUAL_SHARE if self.splits else UNCHECKED_SHARE
         self.workers = effective_n_jobs(self.n_jobs) if self.cost > _SECONDS_WORTH_A_POOL else 1
         share = 0.92 if not self.splits else 0.4 if self.workers == 1 else 0.8
         budget = self.preset.search
@@ -130,7 +131,7 @@ class Study:
             if not self.search.ranked():
                 failure = next(iter(self.search.pool.candidates.values())).failure
                 raise InputError(f"No model could be fitted ({failure}). Check the table for extreme values.")
-            self.blended = blend(self.search, whole_front=True)
+            self.blended = blend(self.search, whole_front=True, share=self.fallback)
             for count, result in enumerate(results, 1):
                 self.folds += [result] if result else []
                 self.progress("validation", share + 0.5 * count / len(tasks))
@@ -177,8 +178,8 @@ class Study:
 
     def _model(self) -> Model:
         search, schema, runs = self.search, self.scope.schema, self.scope.runs
-        blended = self.blended or blend(search, whole_front=True)
-        tables, validation, fallback, calibration = {}, None, USUAL_SHARE, blended.spread.calibration
+        blended = self.blended or blend(search, whole_front=True, share=self.fallback)
+        tables, validation, fallback, calibration = {}, None, self.fallback, blended.spread.calibration
         if self.folds:
             fallback, calibration, tables["held_out"] = learn_from_folds(self.folds, runs, blended.spread)
             validation = scores_of(tables["held_out"], "outer folds")

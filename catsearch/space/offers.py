@@ -33,14 +33,17 @@ def offers(scope: Scope) -> list[Offer]:
 
 def committee(scope: Scope, output: str) -> list[tuple[Move, ...]]:
     """Recipes of the plain GP on that output, then of plain but unlike models."""
-    offsets, onehot = Move("sum", "offsets"), Move("onehot", 0)
+    offsets, onehot, variances = Move("sum", "offsets"), Move("onehot", 0), Move("variances", True)
+    logs, rough = Move("logs"), Move("kernel", "matern32")
+    bent = [Move("output", "bounded")] * (output == scope.plain.output) + [Move("warps", "all")]
     recipes = [
-        (offsets, onehot),
-        (offsets, onehot, Move("variances", True)),
-        (offsets, Move("lvgp", 1)),
-        (offsets, Move("hypersphere", 1)),
-        (Move("sum", "by factor"), onehot),
-        (Move("sum", "main effects"), Move("sum", "by input"), Move("kernel", "matern32")),
+        (logs, offsets, onehot),
+        (logs, offsets, Move("lvgp", 1)),
+        (logs, Move("sum", "main effects"), Move("sum", "by input"), rough),
+        (rough, offsets, onehot, variances),
+        (rough, offsets, Move("hypersphere", 1)),
+        (*bent, offsets, onehot, variances),
+        (*bent, Move("sum", "by factor"), onehot),
     ]
     allowed = {offer.move for offer in offers(scope)}
     start = Move("baseline", 0), Move("output", output)
