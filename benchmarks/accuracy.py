@@ -4,15 +4,15 @@ New scores replace their like in reports/accuracy.csv, and the page and figure a
 """
 
 import argparse
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 from scipy.stats import gmean
 
-from benchmarks.cases import SUITES, cases, score_catsearch, score_peer
+from benchmarks.cases import SUITES, cases, scored
 from benchmarks.pages import REPORTS, markdown, save_figure
 from catsearch.search.presets import PRESETS
 
@@ -94,15 +94,14 @@ def main() -> None:
     parser.add_argument("--models", nargs="*", default=["fast", "balanced", *PEERS], help="presets and peers")
     parser.add_argument("--seeds", nargs="+", type=int, default=[11, 12])
     parser.add_argument("--tables", type=Path, help="the folder of the real tables")
+    parser.add_argument("--jobs", type=int, default=1, help="fits at a time, each on one core")
     options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    rows = []
-    for suite in options.suites:
-        listed = list(cases(suite, options.seeds, options.tables))
-        for model in options.models:
-            score = score_catsearch if model in PRESETS else score_peer
-            score(min(listed, key=lambda case: len(case.train)), model)  # imports and compiles
-            rows += [{"suite": suite} | score(case, model) for case in listed]
+    rows = Parallel(options.jobs)(
+        delayed(scored)(suite, case, model)
+        for suite in options.suites
+        for model in options.models
+        for case in cases(suite, options.seeds, options.tables)
+    )
     scores = pd.concat([pd.read_csv(SCORES) if SCORES.exists() else None, pd.DataFrame(rows)])
     scores = scores.drop_duplicates(["suite", "model", "problem", "seed"], keep="last")
     scores = scores.sort_values("suite", key=lambda suites: suites.map(SUITES.index), kind="stable")

@@ -2,7 +2,9 @@
 
 import json
 import time
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import functions, problems
 from catsearch import CatSearchRegressor
+from catsearch.search.presets import PRESETS
 
 SUITES = ("published", "development", "untouched", "real")
 MIDPOINTS = (np.arange(100) + 0.5) / 100
@@ -98,3 +101,16 @@ def score_peer(case: Case, name: str) -> dict[str, object]:
             return row
     quantiles = mean[:, None] + std[:, None] * norm.ppf(PROBABILITIES)
     return row | {"fit_s": seconds} | scores(case.test["y"].to_numpy(), mean, quantiles)
+
+
+@cache
+def scorer(model: str) -> Callable[[Case], dict[str, object]]:
+    """Warm: imports and compilation stay out of the timings."""
+    score = score_catsearch if model in PRESETS else score_peer
+    score(min(cases("published", [0]), key=lambda case: len(case.train)), model)
+    return lambda case: score(case, model)
+
+
+def scored(suite: str, case: Case, model: str) -> dict[str, object]:
+    with warnings.catch_warnings(action="ignore"):
+        return {"suite": suite} | scorer(model)(case)

@@ -12,11 +12,14 @@ from scipy.stats import multivariate_normal
 
 from catsearch.data.schema import Points
 from catsearch.estimation.penalised import Penalised
+from catsearch.estimators.base import read_table
+from catsearch.gp.compiled import cholesky, invert
 from catsearch.gp.likelihood import Likelihood
-from catsearch.kernels import Structure, Term
+from catsearch.kernels import CompoundSymmetry, Structure, Term
 from catsearch.kernels.outputs import OUTPUTS
 from catsearch.kernels.structure import NUMERIC_KERNELS
 from tests.oracle import CASES, STRUCTURES, Oracle, differences, likelihood_of, some_theta, synthetic_runs
+from tests.tables import table
 
 
 @pytest.mark.parametrize("restricted", [True, False])
@@ -162,3 +165,25 @@ def test_code_compiles_where_no_cache_can_be_written(tmp_path):
         [sys.executable, tmp_path / "probe.py"], env=os.environ | blocked, capture_output=True, text=True
     )
     assert run.stdout.strip() == "42", run.stderr
+
+
+@pytest.mark.parametrize("size", [1, 2, 16, 17, 33, 63, 100, 257])
+def test_the_blocked_inverse_is_numpys(size):
+    rows = np.random.default_rng(size).normal(size=(size, size + 3))
+    matrix = rows @ rows.T
+    inverse = matrix.copy()
+    assert cholesky(inverse)
+    invert(inverse)
+    np.testing.assert_allclose(np.triu(inverse), np.triu(np.linalg.inv(matrix)), atol=1e-9)
+
+
+def test_the_gradient_is_the_same_where_the_kernels_are_not_kept():
+    X, y = table(40)
+    runs = read_table(X, y, None)[1]
+    terms = Term("matern52", (0, 1), ((0, CompoundSymmetry(n_levels=6)),)), Term("matern32", (0,))
+    likelihood = Likelihood(Structure(terms), runs)
+    state = likelihood.evaluate(likelihood.layout.prior.centre)
+    assert len(state.kept) == 2
+    for count in (0, 1):
+        fewer = replace(state, kept=state.kept[:count])
+        np.testing.assert_allclose(likelihood.gradient(fewer)[0], likelihood.gradient(state)[0], rtol=1e-12)

@@ -264,7 +264,7 @@ def test_runs_known_to_be_noisy_count_for_less():
     noise = np.where(np.arange(len(Y)) % 5 == 0, 3.0, 0.05)
     y = Y + (noise > 1) * stats.norm(0, 3).rvs(len(Y), random_state=0)
     told = cheap("balanced", 2).fit(X, y, noise_std=noise)
-    assert told.score(NEW, NEW_Y) > max(0.95, cheap(trials=2).fit(X, y).score(NEW, NEW_Y))
+    assert told.score(NEW, NEW_Y) > max(0.98, cheap(trials=2).fit(X, y).score(NEW, NEW_Y))
     assert told.validation_["coverage"] > 0.8
 
 

@@ -76,6 +76,14 @@ class Runs:
         piled = common and len(counts) > 1 and (counts.max() > 2 * np.median(counts) or len(counts) < 6)
         return np.flatnonzero((self.y == values[counts.argmax()]) & piled)
 
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """With a mean of 1, for comparing models' errors: runs known to be noisy tell little of those."""
+        if self.noise_std is None or np.ptp(self.y) == 0:
+            return np.ones(len(self))
+        weights = 1 / ((self.noise_std / self.y.std()) ** 2 + 0.05**2)
+        return weights / weights.mean()
+
     def folds(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
         """Held-out rows of each fold. Blocks stay whole, and the levels are spread over the folds."""
         _, first, block_of_row = np.unique(self.blocks, return_index=True, return_inverse=True)

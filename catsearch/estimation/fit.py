@@ -35,7 +35,7 @@ class Fit:
     n_parameters: int
     loo_errors: np.ndarray  # y less its leave-one-out median, over the standard deviation of y
     loo_scores: np.ndarray  # standardised leave-one-out residuals
-    leverage: np.ndarray  # of each run on the hyperparameters
+    corrected_error: float  # mean square of `loo_errors`, had the hyperparameters been estimated again
     loo_log_density: np.ndarray  # of each result in the units of `loo_errors`, corrected for leverage
     misfit: float  # the mean square of those residuals before standardising, over the core's variance
     steps: int
@@ -53,11 +53,6 @@ class Fit:
     @cached_property
     def loo_log_score(self) -> float:
         return float(self.loo_log_density.sum())
-
-    @cached_property
-    def corrected_error(self) -> float:
-        """The mean squared leave-one-out error, had the hyperparameters been estimated again each time."""
-        return float(np.mean((self.loo_errors / (1 - self.leverage)) ** 2)) + 1e-18
 
     @property
     def loo_iae(self) -> float:
@@ -112,7 +107,7 @@ def _scored(objective: Penalised, point: Point, steps: int, began: float, cut_sh
         n_parameters=layout.n_free + len(likelihood.basis) + (not likelihood.known_noise),
         loo_errors=errors,
         loo_scores=residual / np.sqrt(variance),
-        leverage=leverage,
+        corrected_error=float(np.mean(likelihood.runs.weights * (errors / (1 - leverage)) ** 2)) + 1e-18,
         loo_log_density=np.log(slope) - (np.log(2 * np.pi * refit_variance) + refit_squares) / 2,
         misfit=float(np.mean(residual**2) / state.variance),
         steps=steps,

@@ -139,7 +139,9 @@ class Posterior:
         self, left: np.ndarray, lines: np.ndarray, axes: np.ndarray, spread: np.ndarray
     ) -> np.ndarray:
         K = np.empty((left.shape[1], axes.shape[1]))
-        pairs.fill(K, self.layout.terms, self.state.variances, left, axes, lines, spread, False, pairs.NONE_KEPT)
+        pairs.fill(
+            K, self.layout.terms, self.state.variances, left, axes, lines, spread, False, pairs.NONE_KEPT
+        )
         return K
 
     def _whiten(self, cross: np.ndarray, basis: np.ndarray) -> np.ndarray:

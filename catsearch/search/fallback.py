@@ -22,10 +22,10 @@ class Shares(NamedTuple):
         return (1 - share * self.fallback.sum()) * self.searched + share * self.fallback
 
 
-def squared_errors(law: Law, shares: Shares, y: np.ndarray) -> np.ndarray:
-    """For each share of the grid, the sum of squared errors on held-out rows."""
+def squared_errors(law: Law, shares: Shares, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each share of the grid, the weighted sum of squared errors on held-out rows."""
     predictions = np.array([shares.weights(share) for share in _SHARES]) @ law.member_moments()[0]
-    return np.sum((y - predictions) ** 2, axis=1)
+    return (y - predictions) ** 2 @ weights
 
 
 def best_share(squares: list[np.ndarray], n_rows: int) -> float:

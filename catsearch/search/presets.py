@@ -46,7 +46,7 @@ def estimate_seconds(name: str, n_rows: int, n_inputs: int) -> float:
     """A rough cost on one core of a recent computer, good to a factor of about three."""
 
     def step(rows: float) -> float:
-        return 1.5e-4 + rows**2 * (8e-9 + 1e-9 * n_inputs) + 2e-11 * rows**3
+        return 5e-4 + rows**2 * (1.5e-8 + 1e-9 * n_inputs) + 2e-11 * rows**3
 
     def search(budget: Budget, rows: float) -> float:
         final = 15 * budget.finalists * step(rows) if rows > budget.rows else 0.0

@@ -32,7 +32,7 @@ from catsearch.search.weights import distinct
 from catsearch.space.scope import Scope
 
 Progress = Callable[[str, float], None]
-_SECONDS_WORTH_A_POOL = 5.0
+_SECONDS_WORTH_A_POOL = 8.0
 _ENOUGH_HELD_OUT = 800  # rows; further folds would cost much and tell little more
 _FEWEST_TO_VALIDATE = 10
 

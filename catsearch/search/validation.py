@@ -42,7 +42,7 @@ def learn_from_folds(folds: list[FoldResult], runs: Runs, own: Spread) -> Outcom
     squares, shortfalls = [], []
     for fold in folds:
         usual, y = law(fold, USUAL_SHARE, fold.spread), runs.y[fold.rows]
-        squares.append(squared_errors(usual, fold.shares, y))
+        squares.append(squared_errors(usual, fold.shares, y, runs.weights[fold.rows]))
         shortfalls.append(np.subtract(fitted_spread([usual], [y]), fold.spread))
     n_rows, tables = sum(len(fold.rows) for fold in folds), []
     for k, fold in enumerate(folds):
