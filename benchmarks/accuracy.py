@@ -17,6 +17,7 @@ from benchmarks.pages import REPORTS, markdown, save_figure
 from catsearch.search.presets import PRESETS
 
 PEERS = ("botorch_mixed", "botorch_mixed_logs", "botorch_onehot", "sklearn_gp", "random_forest", "gpplus")
+MARKERS = "osD^v<*x+"
 SCORES = REPORTS / "accuracy.csv"
 EXACT = 1e-4  # smaller errors count as this, so that one solved problem cannot carry a suite
 
@@ -44,27 +45,24 @@ def summary(scores: pd.DataFrame, preset: str) -> dict[str, float]:
         "worst problem's coverage": ours.groupby("problem")["cover95"].mean().min(),
         "reported over actual error, median": (ours["reported"] / ours["rrmse"]).dropna().median(),
         "leader's CRPS over the average's, median": (ours["leader_crps"] / ours["crps"]).median(),
-        "CPU seconds": gmean(ours["fit_s"]),
     }
 
 
 def error_against_time(scores: pd.DataFrame) -> Figure:
-    suites = scores["suite"].unique()
-    figure = Figure(figsize=(4.2 * len(suites), 3.8), layout="constrained")
+    suites, keys = scores["suite"].unique(), {}
+    models = sorted(set(scores["model"]), key=lambda model: (model not in PRESETS, model))
+    figure = Figure(figsize=(3.4 * len(suites) + 2, 3.6), layout="constrained")
     figure.suptitle("Held-out error against fitting time (geometric means)")
     for axes, suite in zip(figure.subplots(1, len(suites), squeeze=False)[0], suites, strict=True):
         rows = scores[scores["suite"] == suite].dropna(subset="rrmse")
         points = (
             rows.assign(rrmse=rows["rrmse"].clip(lower=EXACT)).groupby("model")[["fit_s", "rrmse"]].agg(gmean)
         )
-        for k, (model, point) in enumerate(points.sort_values("rrmse").iterrows()):
-            colour = "tab:blue" if model in PRESETS else "dimgrey"
-            axes.plot(*point, "o", color=colour)
-            side = {"ha": "left", "xytext": (5, -2)} if k % 2 else {"ha": "right", "xytext": (-5, -2)}
-            axes.annotate(model, tuple(point), textcoords="offset points", color=colour, size=8, **side)
-        axes.set(
-            title=suite, xscale="log", yscale="log", xlabel="CPU seconds", ylabel="RRMSE", xlim=(0.005, 400)
-        )
+        for model, point in points.iterrows():
+            k, colour = models.index(model), "tab:blue" if model in PRESETS else "dimgrey"
+            (keys[model],) = axes.plot(*point, MARKERS[k % len(MARKERS)], color=colour, fillstyle="none")
+        axes.set(title=suite, xscale="log", yscale="log", xlabel="CPU seconds", ylabel="RRMSE")
+    figure.legend([keys[model] for model in models], models, loc="outside right center", frameon=False)
     return figure
 
 
@@ -79,6 +77,7 @@ def write_page(scores: pd.DataFrame) -> None:
         if not presets or rows["model"].isin(PRESETS).all():
             continue
         errors = rows.pivot_table(index="problem", columns="model", values="rrmse", aggfunc=gmean, sort=False)
+        errors.loc["CPU seconds a fit"] = rows.dropna(subset="fit_s").groupby("model")["fit_s"].agg(gmean)
         blocks += [
             f"## {suite}, seeds {', '.join(map(str, np.unique(rows['seed'])))}",
             markdown(pd.DataFrame({name: summary(rows, name) for name in presets}).rename_axis(""), "{:.3g}"),

@@ -87,15 +87,6 @@ def searches() -> Iterator[Row]:
     yield "Whole default search", times["balanced"], "one BoTorch mixed fit", times["botorch"], ""
 
 
-def gpplus() -> Iterator[Row]:
-    suite = list(cases("published", [21]))
-    fitters = partial(_fit, CatSearchRegressor()), partial(FITTERS["gpplus"], noisy=False)
-    FITTERS["gpplus"](suite[-1].train, False, starts=1)
-    fitters[0](suite[-1].train)
-    ours, theirs = (gmean([seconds(partial(fit, case.train)) for case in suite]) for fit in fitters)
-    yield "Whole default search, beside GP+", ours, "one GP+ fit", theirs, ""
-
-
 def smt() -> Iterator[Row]:
     suite = list(cases("published", [21]))
     for levels, peer in (("cs", "smt_gower"), ("onehot", "smt_cont_relax")):
@@ -180,8 +171,7 @@ def commands() -> Iterator[Row]:
 
 
 PARTS = {
-    part.__name__: part
-    for part in (likelihood, searches, gpplus, smt, large, predictions, scale, cores, commands)
+    part.__name__: part for part in (likelihood, searches, smt, large, predictions, scale, cores, commands)
 }
 
 
