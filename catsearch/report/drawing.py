@@ -73,8 +73,10 @@ def label(value: object, most: int = 28) -> str:
 
 def room(labels: Sequence[str]) -> float:
     """The inches that the longest label needs. East Asian letters are twice as wide."""
-    widths = (sum(2 if c >= "\u2e80" else 1.25 if c.isupper() else 1 for c in text) for text in labels)
-    return 0.12 + _LETTER * max(widths, default=0)
+    widths = (
+        sum(2 if c >= "\u2e80" else 1.4 if c.isupper() or c in "mw" else 1 for c in text) for text in labels
+    )
+    return 0.16 + _LETTER * max(widths, default=0)
 
 
 def axes_at(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
