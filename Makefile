@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo quick test lint
 
 demo: .venv/.installed
 	$(BIN)/catsearch fit examples/waves.csv --target height --space search_spaces/waves.toml --out demo --overwrite
@@ -10,6 +10,9 @@ demo: .venv/.installed
 # Each file stays in one worker, so that the models that its tests share are fitted once.
 test: .venv/.installed-dev
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+
+quick: .venv/.installed-dev
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile -m "not slow"
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -14,7 +14,7 @@ from scipy.stats import gmean
 
 from benchmarks.cases import SUITES, cases, scored
 from benchmarks.pages import REPORTS, markdown, save_figure
-from catsearch.search.presets import PRESETS
+from catsearch.procedure.presets import PRESETS
 
 PEERS = ("botorch_mixed", "botorch_mixed_logs", "botorch_onehot", "sklearn_gp", "random_forest", "gpplus")
 MARKERS = "osD^v<*x+"

@@ -12,13 +12,14 @@ from benchmarks import problems
 from benchmarks.carpintero_page import WHOLE_SPACE_TRIALS, write_results
 from benchmarks.studies import options, product_structure, search
 from catsearch import InputError, SearchSpace
-from catsearch.estimation.fit import Effort
-from catsearch.estimators.base import read_table
+from catsearch.data.dataset import read_dataset
+from catsearch.estimation.fit import OptimiserOptions
+from catsearch.estimation.stated import EstimationSettings
+from catsearch.gp.clustering import as_grouping, cuts, distances
 from catsearch.gp.criteria import q2
 from catsearch.kernels import LevelKernel, Nested, level_kernel
-from catsearch.model.clustering import as_grouping, cuts, distances
 from catsearch.model.fitted import Model
-from catsearch.search.stated import Settings, stated_model
+from catsearch.procedure.stated import stated_model
 
 DATA_SETS = [(name, size) for name, p in problems.PROBLEMS.items() if name != "branin" for size in p.sizes]
 KERNELS = {
@@ -35,7 +36,7 @@ KERNELS = {
     "No_cat": level_kernel("none"),
 }
 NESTINGS = (("CS", "He"), ("He", "He"), ("Ho", "CS"), ("CS", "CS"))  # between, within
-EFFORTS = {"short": Effort(15, 0.1), "long": Effort(3000, 1e-4, heat=25)}
+EFFORTS = {"short": OptimiserOptions(15, 0.1), "long": OptimiserOptions(3000, 1e-4, warm_up=25)}
 # What the fixed kernels lack is taken from the search too.
 PLAIN = {
     "outputs": ["none"],
@@ -76,12 +77,15 @@ def _timed(fit: Callable, test: pd.DataFrame) -> tuple[Model | None, dict[str, f
     return model, {"rrmse": np.sqrt(1 - q2(test["y"].to_numpy(), model.predict(test))), "seconds": seconds}
 
 
-def fixed_kernels(name: str, train: pd.DataFrame, test: pd.DataFrame, settings: Settings) -> Iterator[dict]:
-    schema, runs, _ = read_table(train.drop(columns="y"), train["y"], None)
+def fixed_kernels(
+    name: str, train: pd.DataFrame, test: pd.DataFrame, settings: EstimationSettings
+) -> Iterator[dict]:
+    dataset = read_dataset(train.drop(columns="y"), train["y"])
+    schema, runs = dataset.schema, dataset.runs
 
     def fitted(kernels: dict[str, LevelKernel]) -> tuple[Model | None, dict[str, float]]:
         structure = product_structure(schema, runs, kernels)
-        return _timed(partial(stated_model, structure, schema, runs, settings), test)
+        return _timed(partial(stated_model, structure, dataset, settings), test)
 
     fits = {method: fitted(dict.fromkeys(schema.factors, kernel)) for method, kernel in KERNELS.items()}
     yield from ({"method": method} | scores for method, (_, scores) in fits.items())
@@ -125,7 +129,7 @@ def measure(data_sets: list[tuple[str, int]], seeds: int, preset_name: str, prio
         train, test = problems.split(name, size, seed)
         case = {"problem": name, "runs": size, "seed": seed}
         for label, effort in EFFORTS.items():
-            settings = Settings(shrinkage=priors, effort=effort)
+            settings = EstimationSettings(shrinkage=priors, options=effort)
             rows += [case | {"effort": label} | row for row in fixed_kernels(name, train, test, settings)]
         rows += [case | {"effort": "search"} | row for row in searches(train, test, preset_name)]
     return pd.DataFrame(rows)

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import functions, problems
 from catsearch import CatSearchRegressor
-from catsearch.search.presets import PRESETS
+from catsearch.procedure.presets import PRESETS
 
 SUITES = ("published", "development", "untouched", "real")
 MIDPOINTS = (np.arange(100) + 0.5) / 100

@@ -1,6 +1,7 @@
 """Extend the studies of Marrel and Iooss (2024): ways to estimate one GP, scored on held-out rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count, product
 
 import numpy as np
@@ -11,15 +12,15 @@ from benchmarks import marrel_page as page
 from benchmarks.marrel_functions import STUDIES
 from benchmarks.studies import options
 from catsearch import GPRegressor
+from catsearch.ensemble.average import Ensemble
+from catsearch.ensemble.calibration import Calibration
 from catsearch.estimation.loo import residual_scale
 from catsearch.estimation.nsga2 import nsga2
-from catsearch.estimation.penalised import Penalised
+from catsearch.estimation.penalised import PenalisedLikelihood
 from catsearch.gp import criteria
-from catsearch.gp.compiled import one_thread
 from catsearch.gp.crossvalidation import leave_one_out
-from catsearch.gp.posterior import Posterior
-from catsearch.model.calibration import Calibration
-from catsearch.model.ensemble import Ensemble
+from catsearch.gp.threads import one_thread
+from catsearch.members import GaussianProcess
 
 KERNELS = ("matern12", "matern32", "matern52", "gaussian")
 PLAIN = {"shrinkage": False, "restricted": False, "n_starts": 8}
@@ -32,26 +33,29 @@ def estimates(
         return GPRegressor(kernel, nugget=nugget, random_state=seed, **settings).fit(X, y).model_.ensemble
 
     yield page.LIKELIHOOD, (plain := fitted(**PLAIN))
-    optimum = plain.leader
+    optimum = plain.leader.posterior
     errors, variances = leave_one_out(optimum.likelihood, optimum.state)
     yield (
         page.RESCALED,
-        Ensemble([optimum], np.ones(1), Calibration(residual_scale(errors / np.sqrt(variances)))),
+        Ensemble(plain.members, np.ones(1), Calibration(residual_scale(errors / np.sqrt(variances)))),
     )
     yield page.ROBUST, fitted(estimation="robust", **PLAIN)
     yield page.LOO, fitted(estimation="loo", **PLAIN)
     # What estimation="nsga2" runs, called directly so that one search serves two rules.
-    tradeoff = nsga2(Penalised(optimum.likelihood, shrinkage=False), optimum.theta, seed=seed)
+    tradeoff = nsga2(PenalisedLikelihood(optimum.likelihood, shrinkage=False), optimum.theta, seed=seed)
     least = tradeoff.thetas[tradeoff.front["loo_iae"].idxmin()]
     for method, theta in ((page.NSGA2, tradeoff.theta), (page.LEAST_IAE, least)):
-        yield method, Ensemble([Posterior(optimum.likelihood, theta)], np.ones(1))
+        yield (
+            method,
+            Ensemble([GaussianProcess(replace(plain.leader.estimate, theta=theta), plain.runs)], np.ones(1)),
+        )
     yield page.PRIORS, fitted()
     yield page.PRIORS_NSGA2, fitted(estimation="nsga2", population=12, generations=4)
 
 
 def scores(ensemble: Ensemble, points, y: np.ndarray) -> dict[str, float]:
-    law, member = ensemble.law(points), ensemble.leader
-    (mean, std), levels = law.moments(), np.abs(2 * law.probabilities(y) - 1)
+    predictive, member = ensemble.predictive(points), ensemble.leader.posterior
+    (mean, std), levels = predictive.moments(), np.abs(2 * predictive.probabilities(y) - 1)
     errors, variances = leave_one_out(member.likelihood, member.state)
     own = ensemble.calibration.unstretch(errors / np.sqrt(variances))[0]
     return {
@@ -81,7 +85,7 @@ def landscape(size: int = 61) -> page.Landscape:
         model = GPRegressor(nugget=False, **PLAIN).fit(*STUDIES["G-Sobol, 2 inputs"].draw(seed)[:2]).model_
         if model.leaderboard["loo_iae"][0] > criteria.iae_noise_floor(len(model.runs)):
             break
-    optimum = model.ensemble.leader
+    optimum = model.ensemble.leader.posterior
     lengths, cells = np.geomspace(0.05, 10, size), []
     for second, first in product(np.log(lengths), repeat=2):
         state = optimum.likelihood.evaluate(np.array([first, second]))
@@ -95,7 +99,7 @@ def landscape(size: int = 61) -> page.Landscape:
                 criteria.iae(criteria.central_levels(standard)),
             )
         )
-    tradeoff = nsga2(Penalised(optimum.likelihood, shrinkage=False), optimum.theta)
+    tradeoff = nsga2(PenalisedLikelihood(optimum.likelihood, shrinkage=False), optimum.theta)
     return page.Landscape(model.schema.numeric, lengths, np.array(cells).T.reshape(4, size, size), tradeoff)
 
 

@@ -1,5 +1,6 @@
 """Rerun the Branin study of Rohmer et al. (2022): experts, four criteria, trees and forests."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,14 @@ from benchmarks import problems
 from benchmarks.pages import markdown, save_figure, write_page
 from benchmarks.studies import options, product_structure, search
 from catsearch import SearchSpace
-from catsearch.estimators.base import read_table
+from catsearch.data.dataset import read_dataset
+from catsearch.estimation.stated import EstimationSettings
 from catsearch.gp.criteria import q2
 from catsearch.kernels import CompoundSymmetry, Hypersphere, LowRank, Nested, Ordinal
-from catsearch.model.relations import level_correlation
-from catsearch.search.folds import Refit
-from catsearch.search.stated import Settings, stated_model
-from catsearch.search.validation import refit_criteria
+from catsearch.levels.relations import level_correlation
+from catsearch.procedure.folds import Refit
+from catsearch.procedure.stated import stated_model
+from catsearch.procedure.validation import refit_criteria
 
 SIZES = problems.PROBLEMS["branin"].sizes
 LABELS = problems.level_names("branin", "u", 5).tolist()
@@ -62,13 +64,14 @@ def _tree_predictions(tree, train: pd.DataFrame, test: pd.DataFrame) -> np.ndarr
     return tree.fit(inputs, train["y"]).predict(new)
 
 
-def held_out(kind: str, size: int, seed: int, preset: str, settings: Settings) -> dict[str, float]:
+def held_out(kind: str, size: int, seed: int, preset: str, settings: EstimationSettings) -> dict[str, float]:
     train, test = design(kind, size, seed)
-    schema, runs, _ = read_table(train[["x", "u"]], train["y"], None)
+    dataset = read_dataset(train[["x", "u"]], train["y"])
+    schema, runs = dataset.schema, dataset.runs
     predicted = {"catsearch, no expert": search(train, preset).predict(test)}
     for name, kernel in KERNELS.items():
         structure = product_structure(schema, runs, {"u": kernel})
-        predicted[name] = stated_model(structure, schema, runs, settings).predict(test)
+        predicted[name] = stated_model(structure, dataset, settings).predict(test)
     predicted |= {name: _tree_predictions(tree, train, test) for name, tree in TREES.items()}
     return {name: q2(test["y"].to_numpy(), values) for name, values in predicted.items()}
 
@@ -89,21 +92,22 @@ def judge_experts(kind: str, size: int, seed: int, preset: str) -> dict[str, boo
 
 
 def four_criteria(
-    size: int, seed: int, repeats: int, settings: Settings
+    size: int, seed: int, repeats: int, settings: EstimationSettings
 ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
     """On one random design: each kernel's criteria from real refits, and its correlation matrix."""
     train = design("random", size, seed)[0]
-    schema, runs, _ = read_table(train[["x", "u"]], train["y"], None)
+    dataset = read_dataset(train[["x", "u"]], train["y"])
+    schema, runs = dataset.schema, dataset.runs
     splits = [runs.folds(5, np.random.default_rng(repeat)) for repeat in range(repeats)]
     rows, matrices = {}, {}
     for name, kernel in KERNELS.items():
         structure = product_structure(schema, runs, {"u": kernel})
 
         def refit(held: np.ndarray, structure=structure) -> Refit:
-            ensemble = stated_model(structure, schema, runs.without(held), settings).ensemble
-            return Refit(ensemble.law(runs.points.take(held)), [level_correlation(ensemble, 0)])
+            ensemble = stated_model(structure, replace(dataset, runs=runs.without(held)), settings).ensemble
+            return Refit(ensemble.predictive(runs.points.take(held)), [level_correlation(ensemble, 0)])
 
-        whole = stated_model(structure, schema, runs, settings)
+        whole = stated_model(structure, dataset, settings)
         refits = [[(held, refit(held)) for held in split] for split in splits]
         scores = refit_criteria(refits, runs.y, [level_correlation(whole.ensemble, 0)])
         rows[name] = {
@@ -152,7 +156,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=25, help="of the five folds (default: %(default)s)")
     parser.add_argument("--no-priors", action="store_true", help="fit the fixed kernels by plain likelihood")
     given = parser.parse_args()
-    settings = Settings(shrinkage=not given.no_priors, n_starts=2)
+    settings = EstimationSettings(shrinkage=not given.no_priors, n_starts=2)
     cases = [
         (kind, size, seed) for kind in ("sliced", "random") for size in SIZES for seed in range(given.seeds)
     ]

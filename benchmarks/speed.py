@@ -24,9 +24,9 @@ from benchmarks.pages import REPORTS, markdown
 from benchmarks.peers import FITTERS
 from benchmarks.timing import command_seconds, seconds, synthetic
 from catsearch import CatSearchRegressor, GPRegressor
-from catsearch.estimators.base import read_table
-from catsearch.gp.compiled import one_thread
+from catsearch.data.dataset import read_dataset
 from catsearch.gp.likelihood import Likelihood
+from catsearch.gp.threads import one_thread
 from catsearch.kernels import CompoundSymmetry, Structure, Term
 
 REPORT = REPORTS / "speed.md"
@@ -60,7 +60,7 @@ def _with_peak_memory(work: Callable[[], tuple]) -> tuple:
 def likelihood() -> Iterator[Row]:
     for n in (100, 300, 1000):
         table = synthetic(n, inputs=4)
-        runs = read_table(table.drop(columns="y"), table["y"], None)[1]
+        runs = read_dataset(table.drop(columns="y"), table["y"]).runs
         structure = Structure((Term("matern52", (0, 1, 2, 3), ((0, CompoundSymmetry(n_levels=8)),)),))
         ours, K = Likelihood(structure, runs), np.asfortranarray(np.eye(n) + 0.1)
 

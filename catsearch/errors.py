@@ -1,5 +1,7 @@
 """The errors and warnings that are meant for users to read."""
 
+import inspect
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -10,6 +12,14 @@ class InputError(ValueError):
 
 class CatSearchWarning(UserWarning):
     """A result was given, with something that its reader should know."""
+
+
+def warn_user(message: str, category: type[Warning] = CatSearchWarning) -> None:
+    """Warn at the line that called into the package, however deep in it the cause was found."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "catsearch":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def did_you_mean(word: object, known: Iterable[object]) -> str:

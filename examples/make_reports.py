@@ -32,10 +32,8 @@ def remake(name: str, folder: Path, *fit_options: str) -> None:
     with TemporaryDirectory() as study, chdir(ROOT):
         catsearch("fit", f"examples/{name}.csv", *options, *fit_options, "--out", study)
         model = read_model(saved := Path(study, "model.catsearch"))
-        model.notes.insert(
-            0, "The table is synthetic: examples/make_tables.py made it from invented formulas."
-        )
-        write_model(model, saved)
+        note = "The table is synthetic: examples/make_tables.py made it from invented formulas."
+        write_model(model.with_notes(note), saved)
         catsearch(command, study, *question, "--out", Path(study, "answer.csv"))
         copyfile(Path(study, "answer.html"), folder / f"{name}.html")
 

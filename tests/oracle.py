@@ -34,7 +34,8 @@ class Oracle:
         self.t = self.transform(runs.y)
         self.slope = self.transform(runs.y + 1e-30j).imag / 1e-30
         self.known = runs.noise_std is not None
-        nugget = np.exp(self.values[Key("noise")][0]) if Key("noise") in self.values else 0.0
+        key = Key("precision" if self.known else "nugget")
+        nugget = np.exp(self.values[key][0]) if key in self.values else 0.0
         self.noise = nugget * ((runs.noise_std * self.slope) ** 2 if self.known else np.ones(n))
         self.K = self.kernel(runs.points, runs.points) + np.diag(self.noise)
         self.F = self.trend(runs.points)
@@ -139,8 +140,7 @@ def some_theta(likelihood, seed=1):
     layout = likelihood.layout
     theta = np.random.default_rng(seed).uniform(-0.6, 0.6, layout.size)
     theta[layout.lengths] -= 1.2
-    if layout.noise is not None:
-        theta[layout.noise] -= 2
+    theta[layout.noise] -= 2
     return theta
 
 

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 from catsearch.data.audit import Audit, Roles
-from catsearch.data.failures import _chance_of_so_many, _rank_shift, where_failures_cluster
 from catsearch.data.sheet import read_sheet
+from catsearch.data.unfinished import _chance_of_so_many, _rank_shift, where_failures_cluster
 from catsearch.errors import InputError
 
 N = 40

@@ -134,6 +134,7 @@ def test_a_concentration_is_never_predicted_negative():
     assert low.min() >= 0 and model.sample_y(NEW).min() >= 0 and np.all(model.predict(NEW) > median)
 
 
+@quiet
 def test_results_that_merely_happen_to_be_positive_get_no_floor():
     x = np.linspace(0, 1, 40)[:, None]
     assert cheap().fit(x, 2 * x[:, 0]).predict([[-0.1]]) == pytest.approx(-0.2, abs=0.04)
@@ -238,7 +239,7 @@ def test_single_precision_levels_match_their_double_precision_selves(dtype):
     ("rows", "words"),
     [
         (X.assign(flow=Y), "'flow' is a copy of the target"),
-        (X.assign(soil=["Clay", *X["soil"][1:]]), "both 'Clay' and 'clay'"),
+        (X.assign(soil=["Clay", *X["soil"][1:]]), "'Clay' and 'clay' differ only"),
         (X.assign(soil=["", *X["soil"][1:]]), "'soil' has empty cells"),
         (X.sort_values("depth"), "row labels in another order"),
     ],
@@ -340,4 +341,6 @@ def test_levels_that_always_give_zero_do_not_pass_for_exact_data():
     X = pd.DataFrame(codes.astype(str), columns=["ligand", "base", "solvent"])
     model = CatSearchRegressor(preset="fast").fit(X[:100], y[:100])
     assert model.score(X[100:], y[100:]) > 0.6
-    assert all(member.state.noise.min() >= np.exp(-5) - 1e-12 for member in model.model_.ensemble.members)
+    assert all(
+        member.posterior.state.noise.min() >= np.exp(-5) - 1e-12 for member in model.model_.ensemble.members
+    )

@@ -62,7 +62,7 @@ def in_a_folder_with_runs(tmp_path, monkeypatch):
 @pytest.fixture
 def no_drawing(monkeypatch):
     """Drawing takes longer than these searches, and has its own tests."""
-    monkeypatch.setattr(CatSearchRegressor, "report", lambda self, path: Path(path).write_text("report"))
+    monkeypatch.setattr("catsearch.report.write_report", lambda self, path: Path(path).write_text("report"))
 
 
 @pytest.fixture
@@ -155,7 +155,7 @@ def test_predict_keeps_the_dialect_and_flags_what_is_new(study):
         "case;SOIL;x\r\n007;grès;0,50\r\n008;gres;9\r\n009;'=A1;0,1\r\n".encode("cp1252")
     )
     shown = run("predict", study, "new.csv", "--level", "0.8")
-    assert "'gres' in column 'soil'" in shown and "Did you mean 'grès'?" in shown
+    assert "'soil' holds 'gres'" in shown and "Did you mean 'grès'?" in shown
     lines = Path("new-predicted.csv").read_bytes().decode("cp1252").split("\r\n")
     assert lines[0] == "case;SOIL;x;mean;std;lower;upper;note"
     assert lines[1].startswith("007;grès;0,50;") and lines[3].startswith("009;'=A1;0,1;")
@@ -229,7 +229,7 @@ def test_full_disk_leaves_the_earlier_study_and_can_be_resumed(study, monkeypatc
 
     shutil.copytree(study, "study")
     with monkeypatch.context() as patch:
-        patch.setattr(CatSearchRegressor, "report", full)
+        patch.setattr("catsearch.report.write_report", full)
         assert "No space left" in run(*FIT, "--overwrite", status=2)
     assert contents() == contents(study)
     assert "Resuming" in run(*FIT, "--overwrite")
@@ -239,7 +239,7 @@ def test_ctrl_c_while_drawing_keeps_the_model(study, monkeypatch):
     def interrupted(self, path):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(CatSearchRegressor, "report", interrupted)
+    monkeypatch.setattr("catsearch.report.write_report", interrupted)
     run(*FIT, status=130)
     assert means() == means(study)
 

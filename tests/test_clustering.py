@@ -4,7 +4,7 @@ from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import silhouette_samples, silhouette_score
 
-from catsearch.model.clustering import all_cuts, as_grouping, cuts, distances, seriate, silhouettes
+from catsearch.gp.clustering import all_cuts, as_grouping, cuts, distances, seriate, silhouettes
 
 
 def test_distances_are_root_mean_squares_also_in_a_stack():

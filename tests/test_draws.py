@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from catsearch import CatSearchRegressor, GPRegressor
-from catsearch.model.ensemble import Ensemble
+from catsearch.ensemble.average import Ensemble
 from catsearch.space.definition import SearchSpace
 
 rng = np.random.default_rng(0)
@@ -46,7 +46,7 @@ def test_copies_of_a_row_differ_by_noise_alone(gaussian, anchors):
     points = schema.encode(pd.concat([NEW, NEW]))
     clean, noisy = (ensemble.draws(points, 500, rng, noise, anchors) for noise in (False, True))
     np.testing.assert_array_equal(clean[:120], clean[120:])
-    noise = ensemble.leader.noise_variance * Y.std(ddof=0) ** 2
+    noise = ensemble.leader.posterior.noise_variance * Y.std(ddof=0) ** 2
     assert np.var(noisy[:120] - noisy[120:]) == pytest.approx(2 * noise, rel=0.05)
 
 

@@ -9,10 +9,12 @@ from scipy import optimize, stats
 import catsearch
 from benchmarks.marrel_functions import STUDIES
 from catsearch import CatSearchWarning, GPRegressor, InputError
+from catsearch.clock import EXPIRED
+from catsearch.estimation.floors import Floors
 from catsearch.estimation.loo import LeaveOneOutError
 from catsearch.estimation.nsga2 import nsga2
-from catsearch.estimation.penalised import Penalised
-from catsearch.estimation.robust import Robust
+from catsearch.estimation.penalised import PenalisedLikelihood
+from catsearch.estimation.robust import RobustPosterior
 from catsearch.gp import criteria
 from catsearch.gp.crossvalidation import leave_one_out
 from catsearch.gp.layout import Key
@@ -26,7 +28,7 @@ ESTIMATIONS = ["likelihood", "nsga2", "robust", "loo"]
 
 
 def leader(model):
-    return model.model_.ensemble.leader
+    return model.model_.ensemble.leader.posterior
 
 
 def deleted(likelihood, theta):
@@ -40,7 +42,7 @@ def deleted(likelihood, theta):
 def robust_nll(likelihood, theta):
     oracle, n = Oracle(likelihood, theta), len(likelihood.runs)
     lengths = np.exp([value[0] for key, value in oracle.values.items() if key.kind == "length"])
-    nugget = 0 if oracle.known else np.exp(oracle.values.get(Key("noise"), [-np.inf])[0])
+    nugget = 0 if oracle.known else np.exp(oracle.values.get(Key("nugget"), [-np.inf])[0])
     t = np.sum(n ** (-1 / len(lengths)) / lengths) + nugget
     return oracle.nll() - 0.2 * np.log(t) + n ** (-1 / len(lengths)) * (0.2 + len(lengths)) * t
 
@@ -55,8 +57,10 @@ def test_rival_objectives_and_their_gradients(name, noise):
     likelihood = likelihood_of(name, noise)
     theta = some_theta(likelihood)
     rivals = {
-        robust_nll: Robust(likelihood, shrinkage=False),
-        loo_criterion: Penalised(LeaveOneOutError(likelihood.structure, likelihood.runs), shrinkage=False),
+        robust_nll: RobustPosterior(likelihood, shrinkage=False),
+        loo_criterion: PenalisedLikelihood(
+            LeaveOneOutError(likelihood.structure, likelihood.runs), shrinkage=False
+        ),
     }
     for oracle, objective in rivals.items():
         value, state = objective.value(theta)
@@ -70,8 +74,10 @@ def test_rival_objectives_and_their_gradients(name, noise):
 def test_the_robust_prior_replaces_shrinkage_on_lengths_and_nugget():
     likelihood = likelihood_of("pooled")
     near, far = some_theta(likelihood), some_theta(likelihood)
-    far[[*likelihood.layout.lengths, likelihood.layout.noise]] += 3
-    penalties = [Robust(likelihood).value(theta)[0] - robust_nll(likelihood, theta) for theta in (near, far)]
+    far[[*likelihood.layout.lengths, likelihood.layout.nugget]] += 3
+    penalties = [
+        RobustPosterior(likelihood).value(theta)[0] - robust_nll(likelihood, theta) for theta in (near, far)
+    ]
     assert penalties[0] == pytest.approx(penalties[1], abs=1e-4)
     assert penalties[0] > 1e-3  # the warp keeps its own
 
@@ -129,13 +135,13 @@ def test_leave_one_out_estimation_cannot_squash_the_output():
 def optimum():
     """A covariance too rough for the function, so that its intervals are far too wide."""
     posterior = leader(GPRegressor("matern32", nugget=False, shrinkage=False).fit(X, Y))
-    return Penalised(posterior.likelihood, shrinkage=False), posterior.theta
+    return PenalisedLikelihood(posterior.likelihood, shrinkage=False), posterior.theta
 
 
 @pytest.fixture(scope="module")
 def loose(optimum):
     return {
-        rule: nsga2(*optimum, **SMALL, error_ratio=np.inf, choose=rule)
+        rule: nsga2(*optimum, **SMALL, floors=Floors(error_ratio=np.inf, choose=rule))
         for rule in ("noise_floor", "likelihood", "iae", "centre")
     }
 
@@ -161,7 +167,11 @@ def test_the_front_is_as_good_as_a_fine_grid():
     posterior = leader(GPRegressor("matern32", nugget=False, shrinkage=False).fit(X, Y))
     likelihood = posterior.likelihood
     front = nsga2(
-        Penalised(likelihood, False), posterior.theta, 30, 20, q2_drop=np.inf, error_ratio=np.inf
+        PenalisedLikelihood(likelihood, False),
+        posterior.theta,
+        30,
+        20,
+        floors=Floors(q2_drop=np.inf, error_ratio=np.inf),
     ).front
     grid = []
     for step in np.mgrid[-1:1:25j, -1:1:25j].reshape(2, -1).T:
@@ -193,7 +203,7 @@ def test_the_rules_for_choosing(loose):
     ],
 )
 def test_each_floor_holds(optimum, loose, option, floor):
-    result = nsga2(*optimum, **SMALL, **{"error_ratio": np.inf, "choose": "iae"} | option)
+    result = nsga2(*optimum, **SMALL, floors=Floors(**{"error_ratio": np.inf, "choose": "iae"} | option))
     front = result.front
     assert result.q2_floor == pytest.approx(floor(front["loo_q2"][front["optimum"]].item()))
     assert result.floor_met and front["loo_q2"][front["feasible"]].min() >= result.q2_floor
@@ -228,13 +238,13 @@ def test_the_search_is_skipped_only_at_the_noise_floor_or_past_the_deadline(opti
     assert nsga2(*optimum, **SMALL, stop_at_floor=True).evaluations > 16
     calibrated = optimum[0], loose["iae"].theta
     assert nsga2(*calibrated, **SMALL, stop_at_floor=True).evaluations == 1
-    assert nsga2(*calibrated, **SMALL, stop_at_floor=True, q2_floor=0.9999).evaluations > 16
-    late = nsga2(*optimum, deadline=0.0)
+    assert nsga2(*calibrated, **SMALL, stop_at_floor=True, floors=Floors(q2_floor=0.9999)).evaluations > 16
+    late = nsga2(*optimum, clock=EXPIRED)
     assert late.cut_short and late.evaluations == 1 and np.array_equal(late.theta, optimum[1])
 
 
 def test_points_that_cannot_be_factorised_stay_off_the_front(optimum):
-    class Fragile(Penalised):
+    class Fragile(PenalisedLikelihood):
         def value(self, theta):
             return (np.inf, None) if theta[0] > optimum[1][0] else super().value(theta)
 

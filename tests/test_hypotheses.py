@@ -8,7 +8,8 @@ import pytest
 from benchmarks import problems, rohmer
 from benchmarks.level_tables import level_table
 from catsearch import CatSearchRegressor, InputError, SearchSpace, load
-from catsearch.space.definition import Estimation, Hypothesis
+from catsearch.estimation.floors import Floors
+from catsearch.space.definition import Hypothesis
 
 ROOT = Path(__file__).parent.parent
 
@@ -139,6 +140,6 @@ def test_the_default_file_and_the_manual_hold_every_key():
     read, default = SearchSpace.read(path).model_dump(), SearchSpace().model_dump()
     assert read | {"kernels": sorted(read["kernels"])} == default | {"kernels": sorted(default["kernels"])}
     manual = (ROOT / "docs/search-spaces.md").read_text(encoding="utf-8")
-    for key in [*SearchSpace.model_fields, *Estimation.model_fields]:
+    for key in [*SearchSpace.model_fields, *Floors.model_fields]:
         assert re.search(rf"\b{key}\b", path.read_text(encoding="utf-8")) and f"`{key}`" in manual, key
     assert all(f"`{key}`" in manual for key in Hypothesis.model_fields)

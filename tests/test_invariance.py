@@ -11,7 +11,8 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from catsearch import GPRegressor
-from catsearch.search import candidates, study
+from catsearch.procedure import fitting, folds
+from catsearch.search import pool as candidates
 from tests.tables import SOILS, answer, assert_same_result, cheap, table
 
 X, Y = table()
@@ -105,15 +106,15 @@ def test_each_fit_has_one_blas_thread_and_gives_the_others_back(monkeypatch):
 
 @pytest.fixture
 def always_a_pool(monkeypatch):
-    monkeypatch.setattr(study, "_SECONDS_WORTH_A_POOL", 0)
+    monkeypatch.setattr(fitting, "_SECONDS_WORTH_A_POOL", 0)
 
 
 def test_one_seed_gives_one_result_whatever_n_jobs(balanced, always_a_pool, monkeypatch):
-    def not_here(task):
+    def not_here(*arguments):
         raise AssertionError("a fold ran in the main process")
 
     # Workers import the real method.
-    monkeypatch.setattr(study.FoldTask, "_search", not_here)
+    monkeypatch.setattr(folds, "fit_members", not_here)
     assert_same_result(clone(balanced).set_params(n_jobs=2).fit(X, Y), balanced, NEW)
 
 

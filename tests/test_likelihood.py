@@ -10,11 +10,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
+from catsearch.data.dataset import read_dataset
 from catsearch.data.schema import Points
-from catsearch.estimation.penalised import Penalised
-from catsearch.estimators.base import read_table
-from catsearch.gp.compiled import cholesky, invert
+from catsearch.estimation.penalised import PenalisedLikelihood
 from catsearch.gp.likelihood import Likelihood
+from catsearch.gp.linalg import cholesky, invert
 from catsearch.kernels import CompoundSymmetry, Structure, Term
 from catsearch.kernels.outputs import OUTPUTS
 from catsearch.kernels.structure import NUMERIC_KERNELS
@@ -102,7 +102,7 @@ def test_contract_and_information_match_dense_derivatives():
 
 @pytest.mark.parametrize("shrinkage", [True, False])
 def test_penalised_gradient_and_curvature(shrinkage):
-    objective = Penalised(likelihood_of("everything bent"), shrinkage)
+    objective = PenalisedLikelihood(likelihood_of("everything bent"), shrinkage)
     theta = some_theta(objective.likelihood)
     gradient, curvature = objective.slopes(objective.value(theta)[1])
     assert_allclose(
@@ -134,14 +134,14 @@ def test_a_matrix_that_cannot_be_factorised_has_no_state():
 def test_output_transforms_rise_and_invert_everywhere(name, where):
     seen = synthetic_runs().y
     output = OUTPUTS[name](seen)
-    theta = getattr(output.prior, where)
+    output = output.at(getattr(output.prior, where))
     y = np.r_[seen.min() * np.array([0.01, 0.5]), np.sort(seen), seen.max() * np.array([1.2, 2.5, 50])]
-    t, slope = output.forward(y, theta)
+    t, slope = output.forward(y)
     assert np.all(np.diff(t) > 0)
-    assert_allclose(output.inverse(t, theta), y, rtol=1e-6)
-    rise = output.forward(y * (1 + 1e-5), theta)[0] - output.forward(y * (1 - 1e-5), theta)[0]
+    assert_allclose(output.inverse(t), y, rtol=1e-6)
+    rise = output.forward(y * (1 + 1e-5))[0] - output.forward(y * (1 - 1e-5))[0]
     assert_allclose(slope, rise / (2e-5 * y), rtol=1e-3)
-    wide = output.inverse(np.array([-1e6, -30, 0, 30, 1e6]), theta)
+    wide = output.inverse(np.array([-1e6, -30, 0, 30, 1e6]))
     assert np.isfinite(wide).all() and np.all(np.diff(wide) >= 0)
 
 
@@ -151,7 +151,7 @@ def test_code_compiles_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "blocked").touch()
     (tmp_path / "probe.py").write_text(
         "import numba, pytest\n"
-        "from catsearch.gp.compiled import compiled\n"
+        "from catsearch.gp.jit import compiled\n"
         "def double(x):\n"
         "    return 2 * x\n"
         "pytest.raises(RuntimeError, numba.njit(cache=True), double)\n"
@@ -179,11 +179,11 @@ def test_the_blocked_inverse_is_numpys(size):
 
 def test_the_gradient_is_the_same_where_the_kernels_are_not_kept():
     X, y = table(40)
-    runs = read_table(X, y, None)[1]
+    runs = read_dataset(X, y).runs
     terms = Term("matern52", (0, 1), ((0, CompoundSymmetry(n_levels=6)),)), Term("matern32", (0,))
     likelihood = Likelihood(Structure(terms), runs)
     state = likelihood.evaluate(likelihood.layout.prior.centre)
-    assert len(state.kept) == 2
+    assert len(state.cached) == 2
     for count in (0, 1):
-        fewer = replace(state, kept=state.kept[:count])
+        fewer = replace(state, cached=state.cached[:count])
         np.testing.assert_allclose(likelihood.gradient(fewer)[0], likelihood.gradient(state)[0], rtol=1e-12)

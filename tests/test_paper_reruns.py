@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from benchmarks import carpintero, carpintero_page, rohmer
-from catsearch.estimation.fit import Effort
-from catsearch.search.stated import Settings
+from catsearch.estimation.fit import OptimiserOptions
+from catsearch.estimation.stated import EstimationSettings
 
 
 def test_profile_areas_by_hand():
@@ -15,7 +15,7 @@ def test_profile_areas_by_hand():
 
 def test_the_comparison_has_the_papers_size_and_writes_its_page(tmp_path, monkeypatch):
     assert len(carpintero.DATA_SETS) == 42
-    monkeypatch.setitem(carpintero.EFFORTS, "long", Effort(20, 0.1))
+    monkeypatch.setitem(carpintero.EFFORTS, "long", OptimiserOptions(20, 0.1))
     results = carpintero.measure([("f2", 30), ("goldstein", 27)], 1, "fast", priors=True)
     assert results[results["effort"] == "long"].groupby("problem").size().to_dict() == {
         "f2": 23,
@@ -27,13 +27,13 @@ def test_the_comparison_has_the_papers_size_and_writes_its_page(tmp_path, monkey
 
 
 def test_gaussian_processes_beat_trees_on_branin():
-    scores = rohmer.held_out("sliced", 25, 0, "fast", Settings(n_starts=2))
+    scores = rohmer.held_out("sliced", 25, 0, "fast", EstimationSettings(n_starts=2))
     assert min(scores["catsearch, no expert"], scores["O"]) > 0.98 > scores["Random forest"]
     assert scores["Random forest"] > scores["Decision tree"]
 
 
 def test_bic_prefers_the_right_experts():
-    criteria, matrices = rohmer.four_criteria(30, 0, 1, Settings(n_starts=2))
+    criteria, matrices = rohmer.four_criteria(30, 0, 1, EstimationSettings(n_starts=2))
     assert criteria.loc["E", "ΔBIC"] < criteria.loc["EW", "ΔBIC"]
     assert criteria.loc["O", "ΔBIC"] < criteria.loc["OW", "ΔBIC"]
     assert matrices["E"][0, 1] > matrices["E"][0, 4]

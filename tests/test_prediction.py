@@ -79,7 +79,7 @@ def test_cross_validation_matches_deleting_rows(name, noise, restricted):
 
 
 @pytest.mark.parametrize("name", ["matern52", "warped matern32", "shared levels", "everything"])
-def test_drift_is_the_first_order_effect_of_uncertain_hyperparameters(name):
+def test_the_delta_method_gives_the_first_order_effect_of_uncertain_hyperparameters(name):
     likelihood = likelihood_of(name)
     theta, points = some_theta(likelihood), synthetic_runs(11, seed=5).points
     slopes = differences(lambda point: Oracle(likelihood, point).predict(points)[0], theta)
@@ -87,9 +87,9 @@ def test_drift_is_the_first_order_effect_of_uncertain_hyperparameters(name):
     precision = likelihood.information(state, likelihood.gradient(state)[1])
     precision += np.diag(likelihood.layout.prior.precision(theta))
     expected = Oracle(likelihood, theta).predict(points)[1] + slopes @ np.linalg.solve(precision, slopes.T)
-    drifting = Posterior(likelihood, theta, drifts=True)
-    assert_allclose(drifting.covariance(points), expected, rtol=1e-5, atol=1e-6)
-    assert_allclose(drifting.predict(points)[1], expected.diagonal(), rtol=1e-5)
+    widened = Posterior(likelihood, theta, likelihood.layout.prior.precision(theta))
+    assert_allclose(widened.covariance(points), expected, rtol=1e-5, atol=1e-6)
+    assert_allclose(widened.predict(points)[1], expected.diagonal(), rtol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["matern52", "shared levels", "everything"])
@@ -120,7 +120,7 @@ def test_numeric_predictions_match_scikit_learn(kernel, nu, inputs):
     X, new = np.split(rng.random((60, inputs)) * [200, 1, 0.01][:inputs], [40])
     y = 5 + 3 * np.sin(X[:, 0] / 25) + rng.normal(0, 0.3, len(X))
     model = GPRegressor(kernel).fit(X, y)
-    posterior = model.model_.ensemble.leader
+    posterior = model.model_.ensemble.leader.posterior
     # A constant of huge variance stands for the unknown mean.
     signal = kernels.ConstantKernel(posterior.state.variance) * kernels.Matern(
         model.length_scales_.to_numpy(), nu=nu

@@ -6,7 +6,7 @@ from benchmarks import problems
 from benchmarks.level_tables import UNRELATED, level_table
 from benchmarks.levels import absolute_tau, rand_index
 from catsearch import CatSearchRegressor, GPRegressor, load
-from catsearch.model.relations import level_groups
+from catsearch.levels.relations import level_groups
 
 
 def fitted(table):

@@ -13,12 +13,13 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import catsearch
 from catsearch import CatSearchRegressor, GPRegressor
 from catsearch.errors import CatSearchWarning
 from catsearch.kernels import Ordinal
-from catsearch.report import export_figures, notebook_summary, write_report
+from catsearch.report import Analyses, export_figures, notebook_summary, write_report
 
 HOSTILE = ["<b>", "$x$", "=A1", "</svg><script>x</script>", 'a&"b"', "_é東"]
 FACTOR, INPUT, TARGET = "<i>kind", "$\\depth$", "=<u>$y$"
@@ -56,54 +57,21 @@ def stated():
 
 @pytest.fixture(scope="module")
 def analysed(searched):
-    """The searched model with every table that a report can draw, and a failed candidate."""
-    model, band = searched.model_, {"lower": 0.1, "upper": 0.9}
-    errors = {"model_error": 0.01, "monte_carlo_error": 0.02}
-    indices = {f"{kind}{end}": 0.5 for kind in ("first", "total") for end in ("", "_lower", "_upper")}
-    tables = {
-        "sensitivity": {"input": [FACTOR, INPUT], **indices},
-        "sensitivity_notes": {"note": ["<b>Inputs vary together."]},
-        "main_effects": {
-            "input": [FACTOR] * 2 + [INPUT] * 2,
-            "value": [np.nan, np.nan, 1, 9],
-            "level": [*HOSTILE[:2], "", ""],
-            "mean": 0.5,
-            **band,
-        },
-        "exceedance": {
-            "limit": [4, 8, 12],
-            "estimate": [1, 0.2, 0],
-            **band,
-            **errors,
-            "asked": [False, True, False],
-        },
-        "output_quantiles": {
-            "probability": [0.5, 0.99],
-            "estimate": 8,
-            **band,
-            **errors,
-            "order_bound": [9, np.nan],
-        },
-        "suggestions": {INPUT: [2.0, 3.0], FACTOR: HOSTILE[:2], "expected": 0.5, **band, "reason": "<b>high"},
-        "suggestion_map": {
-            "row_factor": FACTOR,
-            "column_factor": "other",
-            "row": HOSTILE[:2] * 2,
-            "column": ["=A1", "=A1", "b", "b"],
-            "best": [1, 2, np.nan, 4],
-            "tried": [1, 0, 0, 0],
-            "proposed": [0, 0, 0, 1],
-        },
-        "best_so_far": {"run": [1, 2], "result": [2.0, 1.0], "best": 2.0},
-        "nsga2_front": {
-            "nll": [1.0, 2.0],
-            "loo_iae": [0.06, 0.03],
-            "loo_q2": 0.9,
-            "chosen": [False, True],
-            "feasible": True,
-            "optimum": [True, False],
-        },
+    """The searched model with a failed candidate, and every analysis that a report can draw."""
+    model, laws = searched.model_, {INPUT: stats.uniform(1, 8), FACTOR: HOSTILE[:2]}
+    indices, batch = catsearch.sensitivity(model), catsearch.suggest(model, 2)
+    indices.attrs["notes"].append("<b>Inputs vary together.")
+    batch.attrs["level_map"] = {
+        "row_factor": FACTOR,
+        "column_factor": "other",
+        "row": HOSTILE[:2] * 2,
+        "column": ["=A1", "=A1", "b", "b"],
+        "best": [1, 2, None, 4],
+        "tried": [1, 0, 0, 0],
+        "proposed": [0, 0, 0, 1],
     }
+    propagation = catsearch.propagate(model, laws, samples=2048, limits=[8])
+    analyses = Analyses(indices, catsearch.main_effects(model), propagation, batch)
     failed = {
         "structure": "<b>broken",
         "failure": "singular",
@@ -111,12 +79,9 @@ def analysed(searched):
         "weight": 0.0,
         "pareto": False,
     }
-    return replace(
-        model,
-        tables=model.tables | {name: pd.DataFrame(table) for name, table in tables.items()},
-        leaderboard=pd.concat([model.leaderboard, pd.DataFrame([failed])], ignore_index=True),
-        notes=["Column '<b>' never varies."],
-    )
+    board = pd.concat([model.leaderboard, pd.DataFrame([failed])], ignore_index=True)
+    model = replace(model, candidates=replace(model.candidates, board=board))
+    return model.with_notes("Column '<b>' never varies."), analyses
 
 
 @pytest.fixture(scope="module")
@@ -144,9 +109,9 @@ def browser():
 )
 def test_the_page_works_offline_in_a_browser(browser, request, tmp_path, which, expected):
     model = request.getfixturevalue(which)
-    model, file = getattr(model, "model_", model), tmp_path / "report.html"
-    write_report(model, file)
-    export_figures(model, tmp_path)
+    model, analyses = model if which == "analysed" else (model.model_, Analyses())
+    write_report(model, file := tmp_path / "report.html", analyses)
+    export_figures(model, tmp_path, analyses)
     page, complaints, requests = browser.new_context(offline=True).new_page(), [], []
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", complaints.append)
@@ -191,7 +156,8 @@ def test_the_page_works_offline_in_a_browser(browser, request, tmp_path, which, 
 
 
 def test_the_verdict_comes_first_and_the_record_is_whole(analysed, tmp_path):
-    write_report(analysed, tmp_path / "report.html")
+    model, analyses = analysed
+    write_report(model, tmp_path / "report.html", analyses)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert re.findall(r'<section id="([a-z]+)"', page)[:2] == ["verdict", "warnings"]
     for words in (
@@ -202,7 +168,7 @@ def test_the_verdict_comes_first_and_the_record_is_whole(analysed, tmp_path):
         "5 outer folds",
     ):
         assert words in page
-    assert analysed.provenance["data_sha256"] in page
+    assert model.provenance["data_sha256"] in page
 
 
 def test_exported_numbers_are_the_models_and_hold_no_formula(searched, tmp_path):
@@ -235,7 +201,8 @@ def test_leave_one_out_figures_are_labelled_and_near_the_results(stated, tmp_pat
     export_figures(stated.model_, tmp_path)
     points = pd.read_csv(tmp_path / "predicted-observed.csv")
     q2 = 1 - np.mean((points["observed"] - points["mean"]) ** 2) / points["observed"].var(ddof=0)
-    assert q2 == pytest.approx(stated.leaderboard_["loo_q2"].iloc[0], abs=1e-3)
+    # The figures allow for estimating the hyperparameters again, and the leaderboard does not.
+    assert 0 < stated.leaderboard_["loo_q2"].iloc[0] - q2 < 0.01
 
 
 def test_an_ordinal_kernel_gets_its_warping(tmp_path):

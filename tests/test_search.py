@@ -1,7 +1,8 @@
 """The search as a whole: its record, its folds, its weights, and stopping and going on."""
 
+import math
 import time
-from dataclasses import replace
+from dataclasses import FrozenInstanceError, replace
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,15 @@ from sklearn.base import clone
 
 import catsearch
 from catsearch import InputError
-from catsearch.estimators.base import read_table
-from catsearch.search import candidates, presets
-from catsearch.search.folds import FoldTask
-from catsearch.search.study import Study
-from catsearch.search.weights import average_weights
-from catsearch.space.scope import Scope
+from catsearch.clock import UNLIMITED
+from catsearch.data.dataset import read_dataset
+from catsearch.procedure import presets
+from catsearch.procedure.folds import Fold
+from catsearch.procedure.members import Plan, fit_members
+from catsearch.procedure.weights import average_weights
+from catsearch.search import pool as candidates
+from catsearch.search.journal import Journal
+from catsearch.space.bound import BoundSpace
 from tests.tables import SOILS, answer, assert_same_result, cheap, table, truth
 
 X, Y = table()
@@ -30,10 +34,15 @@ def model():
 
 @pytest.fixture(scope="module")
 def ranked():
-    schema, runs, _ = read_table(X, Y, None)
-    study = Study(Scope(catsearch.SearchSpace(), schema, runs), "fast", 0)
-    study.run()
-    return study.search.ranked()
+    dataset = read_dataset(X, Y)
+    schema, runs = dataset.schema, dataset.runs
+    space, plan = (
+        BoundSpace(catsearch.SearchSpace(), schema, runs),
+        Plan(presets.preset("fast").search, 0, 0.0),
+    )
+    return [
+        candidate for candidate in fit_members(space, plan, UNLIMITED, Journal()).candidates if candidate.fit
+    ]
 
 
 @pytest.fixture
@@ -81,8 +90,8 @@ def test_a_failed_candidate_is_recorded_and_ends_nothing(monkeypatch):
 
 
 def test_when_every_candidate_fails_the_cause_is_named(monkeypatch):
-    monkeypatch.setattr(candidates, "fit", lambda *arguments: 1 / 0)
-    with pytest.raises(InputError, match=r"No model could be fitted \(ZeroDivisionError"):
+    monkeypatch.setattr(candidates, "fit", lambda *arguments: math.exp(1000))
+    with pytest.raises(InputError, match=r"No model could be fitted \(OverflowError"):
         cheap("balanced").fit(X, Y)
 
 
@@ -108,17 +117,91 @@ def test_replicates_and_groups_stay_in_one_fold():
     np.testing.assert_array_equal(fold[:24:2], fold[1:24:2])
 
 
-def test_a_fold_learns_nothing_from_its_held_out_results(model, monkeypatch):
-    results, search = [], FoldTask.search
-    monkeypatch.setattr(FoldTask, "search", lambda task: results.append(search(task)) or results[-1])
-    clone(model).fit(X, Y)
-    clone(model).fit(X, Y.mask(folds_of(model) == 0, -3 * Y))
+@pytest.mark.parametrize("known_noise", [False, True])
+def test_no_held_out_result_reaches_its_own_prediction(known_noise):
+    """Every result of one fold is spoilt. All that the fold's search made must stay as it was."""
+    y = np.exp(Y - 5)
+    options = {"noise_std": np.linspace(0.02, 0.2, len(y))} if known_noise else {}
+    results, validate = [], Fold.validate
+    model = cheap("balanced", 8, {"outputs": ["log"]} if known_noise else None)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            Fold, "validate", lambda *arguments: results.append(validate(*arguments)) or results[-1]
+        )
+        in_first_fold = folds_of(model.fit(X, y, **options)) == 0
+        clone(model).fit(X, y.mask(in_first_fold, y / 3), **options)
     first, spoilt = results[0], results[5]
     for part in ("weights", "means", "deviations", "limits"):
-        np.testing.assert_array_equal(getattr(spoilt.law, part), getattr(first.law, part))
+        np.testing.assert_array_equal(getattr(spoilt.predictive, part), getattr(first.predictive, part))
+    np.testing.assert_array_equal(spoilt.predictive.moments(), first.predictive.moments())
     np.testing.assert_array_equal(spoilt.forest, first.forest)
     assert spoilt.groups == first.groups
     assert not np.array_equal(results[6].forest, results[1].forest)
+
+
+def test_the_final_fit_and_every_fold_call_one_procedure(monkeypatch):
+    sizes = []
+
+    def counted(space, *arguments):
+        sizes.append(len(space.runs))
+        return fit_members(space, *arguments)
+
+    for caller in ("fitting", "folds"):
+        monkeypatch.setattr(f"catsearch.procedure.{caller}.fit_members", counted)
+    cheap("balanced", 0).fit(X, Y)
+    assert sizes[0] == len(X) and len(sizes) == 6 and sum(sizes[1:]) == 4 * len(X)
+
+
+def test_a_bug_in_a_candidate_is_not_taken_for_a_failure(monkeypatch):
+    monkeypatch.setattr(candidates, "fit", lambda *arguments: int("a bug"))
+    with pytest.raises(ValueError, match="a bug"):
+        cheap().fit(X, Y)
+
+
+def test_the_leaderboard_says_which_fits_were_abandoned():
+    rows, y = table(80, noise=0)
+    board = cheap(trials=40).fit(rows, y).leaderboard_
+    assert {"converged", "abandoned"} <= set(board["status"])
+    assert not board.loc[board["status"] == "abandoned", "weight"].any()
+
+
+def test_the_leaders_row_describes_the_parameters_that_predict():
+    model = cheap("balanced", 4, {"estimation": {"choose": "iae"}}).fit(X, Y)
+    chosen = model.nsga2_front_.query("chosen").iloc[0]
+    row = model.model_.member_rows[0]
+    assert not chosen["optimum"]
+    assert model.leaderboard_.loc[row, "loo_iae"] == pytest.approx(chosen["loo_iae"])
+    np.testing.assert_array_equal(
+        model.model_.estimates[row].theta, model.model_.ensemble.members[0].estimate.theta
+    )
+
+
+def test_a_result_outside_the_first_sample_can_rule_out_a_log():
+    rows, y = table(400)
+    y = np.exp(2 * y)
+    y[np.random.default_rng(0).permutation(400)[-1]] = 0.0
+    assert np.isfinite(answer(cheap().fit(rows, y), NEW)).all()
+
+
+def test_training_rows_in_a_validation_table_are_left_out_with_a_note():
+    mixed = pd.concat([NEW, X[:5]], ignore_index=True), np.r_[NEW_Y, Y[:5]]
+    model = cheap().fit(X, Y, validation=mixed)
+    assert model.validation_ == cheap().fit(X, Y, validation=(NEW, NEW_Y)).validation_
+    assert any("rows 60, 61, 62, 63 and 64 of the validation table" in note for note in model.notes_)
+
+
+def test_nobody_edits_the_result(model):
+    before = model.summary()
+    model.notes_.append("mine")
+    model.validation_["q2"] = 2.0
+    model.model_.provenance["space"]["sums"] = None
+    board = model.leaderboard_
+    board["weight"] = 0.0
+    with pytest.raises(FrozenInstanceError):
+        model.model_.ensemble = None
+    with pytest.raises(ValueError, match="read-only"):
+        model.model_.runs.y[0] = 0
+    assert model.summary() == before
 
 
 @pytest.mark.parametrize("rule", ["evidence", "bic", "stacking"])
@@ -208,6 +291,11 @@ def test_added_runs_improve_the_model_and_its_folds_start_from_nothing():
     assert model.validation_ == clone(model).fit(X, Y).validation_
 
 
+def test_a_table_that_has_grown_adds_only_its_new_runs():
+    model = cheap().fit(X[:30], Y[:30]).add_runs(X, Y)
+    np.testing.assert_array_equal(model.model_.runs.y, Y)
+
+
 def test_added_runs_join_their_groups_after_loading(tmp_path):
     batch = np.resize(list("abcdefghij"), len(X))
     cheap("balanced", 0).fit(X[:20], Y[:20], groups=batch[:20]).save(tmp_path / "model")
@@ -217,9 +305,9 @@ def test_added_runs_join_their_groups_after_loading(tmp_path):
 
 
 def test_added_runs_may_bring_a_level_and_are_no_longer_pending():
-    model = cheap().fit(X, Y)
     waiting = NEW[:3].assign(soil=["chalk", "clay", "marl"])
-    model.model_.tables |= {"pending": waiting.astype(object), "failed": NEW[3:4]}
+    model = cheap().fit(X, Y, pending=waiting, failed=NEW[3:4])
+    assert model.model_.schema.untried == {"soil": ("chalk", "marl")}
     model.add_runs(waiting[:2], [9.0, NEW_Y[0]])
     assert model.model_.schema.factors["soil"] == (*SOILS, "chalk")
     assert model.model_.tables["pending"]["soil"].tolist() == ["marl"]

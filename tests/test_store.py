@@ -4,6 +4,7 @@ import errno
 import io
 import json
 import pickle
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -16,6 +17,8 @@ from sklearn.base import clone
 
 import catsearch
 from catsearch import InputError, store
+from catsearch.kernels.outputs import Log
+from catsearch.kernels.prior import Prior
 from tests.tables import SOILS, answer, assert_same_result, cheap, table
 
 X, Y = table()
@@ -94,6 +97,95 @@ def test_a_file_of_format_1_still_gives_its_answers():
     assert model.groups("soil") == [SOILS[::2], SOILS[1::2]] and model.model_.verdict()
 
 
+RELEASED = DATA / "format_1_more"
+ANSWERS = json.loads((RELEASED / "answers.json").read_text())
+RELEASED_NEW = pd.read_csv(RELEASED / "new.csv")
+
+
+@pytest.fixture
+def retuned(monkeypatch):
+    """Call it to play a later release: other priors, thresholds and knees."""
+
+    def retune():
+        monkeypatch.setattr(Prior, "precision", lambda prior, theta: np.full(len(theta), 1e3))
+        monkeypatch.setattr(Log, "knees", lambda output, theta: np.array([output.lowest, output.highest]))
+        monkeypatch.setattr("catsearch.gp.estimate.LOG_KNEE", 0.9)
+        monkeypatch.setattr("catsearch.data.runs._crowds_at_zero", lambda y: False)
+
+    return retune
+
+
+def assert_released_answers(model, name):
+    expected = ANSWERS[name]
+    predicted = model.predict_table(RELEASED_NEW).drop(columns="note")
+    pd.testing.assert_frame_equal(predicted, pd.DataFrame(expected["predictions"]), rtol=1e-5, atol=1e-7)
+    for row, answers in expected["candidates"].items():
+        np.testing.assert_allclose(
+            np.ravel(answer(model.candidate(int(row)), RELEASED_NEW[:2])), answers, rtol=1e-4
+        )
+    assert (model.validation_, model.notes_) == (expected["validation"], expected["notes"])
+    assert model.leaderboard_["weight"].tolist() == expected["weights"]
+    assert model.model_.provenance == expected["provenance"]
+    for table_name, rows in expected["tables"].items():
+        pd.testing.assert_frame_equal(model.model_.tables[table_name], pd.DataFrame(rows))
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_format_1_opens_whole_and_survives_retuning_and_saving_again(name, retuned, tmp_path):
+    retuned()
+    model = catsearch.load(RELEASED / f"{name}.catsearch")
+    assert_released_answers(model, name)
+    model.save(tmp_path / "again")
+    assert_released_answers(catsearch.load(tmp_path / "again"), name)
+
+
+def test_a_model_of_format_1_reports_and_takes_more_runs(tmp_path):
+    model = catsearch.load(RELEASED / "command.catsearch").set_params(preset="fast")
+    model.report(tmp_path / "page.html")
+    assert "flow (l/s)" in (tmp_path / "page.html").read_text("utf-8")
+    assert len(model.add_runs(*table(6, seed=5)).model_.runs) == 45
+
+
+def test_format_1_with_narrowed_intervals_is_refused(tmp_path):
+    path = Path(shutil.copy(DATA / "format_1.catsearch", tmp_path))
+    rewrite(path, lambda description, _: description["calibration"].update(scale=0.01))
+    with pytest.raises(InputError, match="damaged"):
+        catsearch.load(path)
+
+
+def test_retuning_changes_no_saved_model(retuned, monkeypatch, tmp_path):
+    model = cheap(trials=10, space={"outputs": ["log"]}).fit(X, np.exp(Y))
+    model.save(tmp_path / "model")
+    far = pd.concat([NEW, NEW.assign(depth=0.1)])
+    expected, groups = model.predict_table(far), model.groups("soil")
+    retuned()
+    monkeypatch.setattr("catsearch.levels.relations.supported_groups", lambda responses: None)
+    loaded = catsearch.load(tmp_path / "model")
+    pd.testing.assert_frame_equal(loaded.predict_table(far), expected)
+    assert loaded.groups("soil") == groups and len(groups) == 2
+
+
+def test_retired_options_and_moves_do_not_stop_a_saved_model(model, path):
+    def retire(description, _):
+        search = description["outputs"][0]["origin"]["search"]
+        search["space"] |= {"retired": True, "sampler": "retired"}
+        search["recipes"][0].append(["retired", 3, None])
+
+    rewrite(path, retire)
+    loaded = catsearch.load(path)
+    assert_same_result(loaded, model, NEW)
+    assert loaded.space.trials == 8 and loaded.add_runs(*table(6, seed=5)).score(X, Y) > 0.9
+
+
+def test_parameters_are_found_by_name_and_not_by_place(model, path):
+    def reverse(description, _):
+        for member in description["outputs"][0]["members"]:
+            member["state"]["parameters"].reverse()
+
+    rewrite(path, reverse)
+    assert_same_result(catsearch.load(path), model, NEW)
+
+
 def test_a_newer_file_asks_for_an_upgrade(path):
     rewrite(path, lambda description, _: description.update(format=store.FORMAT + 1, written_by="9.0"))
     with pytest.raises(InputError, match=r"catsearch 9\.0.*Upgrade"):
@@ -121,12 +213,13 @@ def test_a_flipped_byte_never_gives_another_answer(model, path):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda description, arrays: description.pop("schema"),
-        lambda description, arrays: arrays.pop("member_0"),
+        lambda description, arrays: description.pop("inputs"),
+        lambda description, arrays: description["outputs"][0]["members"].pop(0),
         lambda description, arrays: arrays.update(z=arrays["z"] + 1),
-        lambda description, arrays: arrays.update(y=arrays["y"][::-1]),
-        lambda description, arrays: arrays.update(y=arrays["y"].astype(object)),
-        lambda description, arrays: description["calibration"].update(scale=50.0),
+        lambda description, arrays: arrays.update({"0.y": arrays["0.y"][::-1]}),
+        lambda description, arrays: arrays.update({"0.y": arrays["0.y"].astype(object)}),
+        lambda description, arrays: description["outputs"][0]["calibration"].update(scale=50.0),
+        lambda description, arrays: description["outputs"][0]["calibration"].update(scale=0.01),
     ],
     ids=[
         "no schema",
@@ -134,7 +227,8 @@ def test_a_flipped_byte_never_gives_another_answer(model, path):
         "levels out of range",
         "other results",
         "a pickled array",
-        "other intervals",
+        "wider intervals",
+        "narrower intervals",
     ],
 )
 def test_inconsistent_contents_are_called_damaged(path, change):

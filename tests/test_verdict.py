@@ -9,9 +9,10 @@ import pytest
 from scipy import stats
 
 from catsearch import CatSearchRegressor, GPRegressor
+from catsearch.ensemble.scores import scores_of
 from catsearch.errors import CatSearchWarning
+from catsearch.model.records import Validation
 from catsearch.model.verdict import coverage_band, format_number, format_q2, summary, verdict
-from catsearch.search.validation import scores_of
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +45,16 @@ def validated(model, error=0.2, claimed=1.0, plain=0.6, forest=0.9, rows=200):
             "random_forest": y + forest * rng.permutation(normal),
         }
     )
-    return replace(model, tables={"held_out": held_out}, validation=scores_of(held_out, "outer folds"))
+    return replace(model, held_out=Validation(scores_of(held_out, "outer folds"), held_out))
+
+
+def with_folds(model, groups):
+    search = replace(model.origin.search, fold_groups={"soil": groups})
+    return replace(model, origin=replace(model.origin, search=search))
+
+
+def with_candidates(model, **changes):
+    return replace(model, candidates=replace(model.candidates, **changes))
 
 
 def test_accuracy_comes_first_beside_both_rivals(model):
@@ -110,8 +120,7 @@ def test_without_validation_no_score_is_given(model, table):
 def test_groups_are_named_and_folds_that_disagree_make_them_tentative(model):
     found = [list(group) for group in model.relations("soil").groups]
     agreed, split = (
-        " ".join(verdict(replace(model, fold_groups={"soil": [found] * k + [[list(range(6))]] * (5 - k)})))
-        for k in (5, 1)
+        " ".join(verdict(with_folds(model, [found] * k + [[list(range(6))]] * (5 - k)))) for k in (5, 1)
     )
     assert "{a, c, e} and {b, d, f}" in agreed
     assert "well supported" in agreed and "5 of 5" in agreed
@@ -121,7 +130,7 @@ def test_groups_are_named_and_folds_that_disagree_make_them_tentative(model):
 def test_hypotheses_get_their_odds(model):
     row = {"name": "wet", "factor": "soil", "claim": "groups", "verdict": "rejected"}
     row |= {"gain_over_no_structure": -np.log(50), "lead_over_best_rival": np.nan}
-    tested = replace(model, tables={"hypotheses": pd.DataFrame([row])})
+    tested = with_candidates(model, hypotheses=pd.DataFrame([row]))
     sentence = (
         'The hypothesis "wet" on soil is rejected: it is 50 times less likely than levels with no structure.'
     )
@@ -137,7 +146,7 @@ def test_hypotheses_get_their_odds(model):
 )
 def test_structures_that_tie_are_called_indistinguishable(model, gap, words):
     evidence = np.r_[0, -gap, np.full(len(model.leaderboard) - 2, -50)]
-    assert words in verdict(replace(model, leaderboard=model.leaderboard.assign(log_evidence=evidence)))[-1]
+    assert words in verdict(with_candidates(model, board=model.leaderboard.assign(log_evidence=evidence)))[-1]
 
 
 def test_a_constant_result_has_an_undefined_q2(table):

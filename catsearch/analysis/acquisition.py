@@ -7,25 +7,24 @@ from scipy.special import ndtri
 
 from catsearch.analysis.inputs import stacked
 from catsearch.data.schema import Points
-from catsearch.gp.compiled import one_thread
-from catsearch.model.ensemble import Ensemble
-from catsearch.model.law import Law
+from catsearch.ensemble.average import Ensemble
+from catsearch.ensemble.predictive import Predictive
+from catsearch.gp.threads import one_thread
 
 _DRAWS = 1024
 _INCUMBENTS = 32
 _EXHAUSTED = 1e-6  # of the variance at the start of a batch
 _WELL_APART = 20  # times the distance at which two rows count as one
 _SOFTNESS = 1e-3  # of the results' deviation
-# Scores of a normal law in equal steps, which reach further into its tail than equal shares would.
+# Scores of a normal predictive in equal steps, which reach further into its tail than equal shares would.
 _SCORES = np.linspace(ndtri(0.01), ndtri(0.9999), 16)
 _SHARES = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
 
 
 class Batch(NamedTuple):
     rows: list[int]
-    merits: (
-        np.ndarray
-    )  # of each chosen row: its chance to beat the best run, or the share of variance it removes
+    # Of each chosen row: its chance to beat the best run, or the share of variance that it removes.
+    gains: np.ndarray
     chance: float = np.nan  # that any shortlisted row beats the best run by the margin
 
 
@@ -39,18 +38,21 @@ def _soft_gain(gap: np.ndarray, softness: float) -> np.ndarray:
 
 
 def _softness(ensemble: Ensemble) -> float:
-    return _SOFTNESS * (ensemble.leader.runs.y.std() or 1.0)
+    return _SOFTNESS * (ensemble.runs.y.std() or 1.0)
 
 
-def promise(ensemble: Ensemble, points: Points, sign: int) -> np.ndarray:
+def expected_improvement(ensemble: Ensemble, points: Points, sign: int) -> np.ndarray:
     """The expected improvement of each row taken alone. `sign` is 1 to maximise and -1 to minimise."""
-    best, softness = np.max(sign * ensemble.leader.runs.y), _softness(ensemble)
+    best, softness = np.max(sign * ensemble.runs.y), _softness(ensemble)
 
-    def read(law: Law) -> np.ndarray:
+    def read(predictive: Predictive) -> np.ndarray:
         values = (
-            np.clip(law.member_quantiles(k, sign * _SCORES), *law.limits) for k in range(len(law.weights))
+            np.clip(predictive.member_quantiles(k, sign * _SCORES), *predictive.limits)
+            for k in range(len(predictive.weights))
         )
-        return law.weights @ np.array([_soft_gain(sign * own - best, softness) @ _SHARES for own in values])
+        return predictive.weights @ np.array(
+            [_soft_gain(sign * own - best, softness) @ _SHARES for own in values]
+        )
 
     return ensemble.map(read, points, noise=True)
 
@@ -69,7 +71,7 @@ def improving_batch(
 
     `places` locates the points, then the pending runs. Rows that differ by less than 1 count as one.
     """
-    best, softness = np.max(sign * ensemble.leader.runs.y), _softness(ensemble)
+    best, softness = np.max(sign * ensemble.runs.y), _softness(ensemble)
     drawn = sign * ensemble.draws(stacked([points, pending]), _DRAWS, rng, noise=True)
     drawn, awaited = drawn[: points.n_rows], drawn[points.n_rows :]
     reached = awaited.max(axis=0, initial=best)
@@ -85,7 +87,7 @@ def improving_batch(
         reached = np.maximum(reached, drawn[row])
         distance = np.minimum(distance, _distances(places, row)[: points.n_rows])
     # A lucky measurement is no better run, so the chance of a true gain leaves the noise out.
-    runs = ensemble.leader.runs
+    runs = ensemble.runs
     leaders = runs.points.take(np.argsort(-sign * runs.y)[:_INCUMBENTS])
     true = sign * ensemble.draws(stacked([points, leaders]), _DRAWS // 2, rng, noise=False)
     lead = true[: points.n_rows].max(axis=0) - true[points.n_rows :].max(axis=0)
@@ -98,7 +100,7 @@ def informative_batch(
     """Greedily cut the variance of the predictions, in the units of y, summed over the reference rows."""
     choices = stacked([points, pending])
     cross, among, noise = _covariances(ensemble, reference, choices)
-    variances = ensemble.map(lambda law: law.moments()[1], reference, noise=False) ** 2
+    variances = ensemble.map(lambda predictive: predictive.moments()[1], reference, noise=False) ** 2
     remaining, total = np.maximum(among.diagonal(), 0), variances.sum() or 1.0
     # A smooth model's covariances are differences of nearly equal numbers, so they can pass their bounds.
     noise = noise + 1e-8 * remaining.max() + 1e-300
@@ -119,15 +121,15 @@ def informative_batch(
 
     for row in range(points.n_rows, choices.n_rows):
         observe(row)
-    rows, merits = list[int](), []
+    rows, removed = list[int](), []
     while len(rows) < count and (free := distance >= 1).any():
         gains = np.einsum("ij,ij->j", cross, cross) / (remaining + noise)
         # Once the model expects to learn no more, runs far from the others test it best.
         if variances.sum() < _EXHAUSTED * total:
             gains = distance
         rows.append(row := int(np.argmax(np.where(free, gains, -np.inf))))
-        merits.append(observe(row))
-    return Batch(rows, np.array(merits))
+        removed.append(observe(row))
+    return Batch(rows, np.array(removed))
 
 
 def _within(covariances: np.ndarray, variances: np.ndarray) -> np.ndarray:
@@ -139,14 +141,18 @@ def _covariances(ensemble: Ensemble, reference: Points, choices: Points) -> tupl
     """Of the mixture, with each member linearised: reference by choices, among choices, and their noise."""
     both, split = stacked([reference, choices]), reference.n_rows
     with one_thread():
-        law = ensemble.law(both, noise=False)
-        means, deviations = law.member_moments()
-        slopes, gaps = deviations / law.deviations, means - law.weights @ means
-        covariance = (gaps.T * law.weights) @ gaps[:, split:]
-        for member, slope in zip(ensemble.members, slopes * np.sqrt(law.weights)[:, None], strict=True):
+        predictive = ensemble.predictive(both, noise=False)
+        means, deviations = predictive.member_moments()
+        slopes, gaps = deviations / predictive.deviations, means - predictive.weights @ means
+        covariance = (gaps.T * predictive.weights) @ gaps[:, split:]
+        for member, slope in zip(
+            ensemble.members, slopes * np.sqrt(predictive.weights)[:, None], strict=True
+        ):
             own = member.covariance(both, choices)
             own *= slope[:, None]
             own *= slope[split:]
             covariance += own
-    noise = (law.weights * [member.noise_variance for member in ensemble.members]) @ slopes[:, split:] ** 2
+    noise = predictive.weights @ (
+        [member.noise_variance(choices) for member in ensemble.members] * slopes[:, split:] ** 2
+    )
     return covariance[:split], covariance[split:], noise

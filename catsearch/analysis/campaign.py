@@ -3,12 +3,28 @@
 import numpy as np
 import pandas as pd
 
-from catsearch.analysis.inputs import all_levels, encode_known
+from catsearch.analysis.inputs import stacked
 from catsearch.analysis.region import Region
+from catsearch.analysis.surface import LEADERS, central
 from catsearch.data.schema import Points
+from catsearch.data.text import PREDICTION_COLUMNS, clash_prefix
 from catsearch.model.fitted import Model
 
 _MOST_CELLS, _MOST_ROWS = 1600, 30_000
+
+
+def added_names(model: Model) -> dict[str, str]:
+    """What a batch calls each of the columns that follow its inputs."""
+    names = (*PREDICTION_COLUMNS, "reason")
+    prefix = clash_prefix(names, [*model.schema.columns, model.schema.target])
+    return {name: prefix + name for name in names}
+
+
+def shown_columns(model: Model, batch: pd.DataFrame) -> pd.DataFrame:
+    """A batch as it is read: its inputs, then the mean, the interval and the reason."""
+    added = added_names(model)
+    names = [*model.schema.columns, *(added[name] for name in ("mean", "lower", "upper", "reason"))]
+    return batch[names].reset_index(drop=True)
 
 
 def best_so_far(model: Model, sign: int) -> pd.DataFrame:
@@ -19,9 +35,9 @@ def best_so_far(model: Model, sign: int) -> pd.DataFrame:
     )
 
 
-def level_map(model: Model, region: Region, proposed: pd.DataFrame, sign: int) -> pd.DataFrame | None:
+def level_map(model: Model, region: Region, proposed: Points, sign: int) -> pd.DataFrame | None:
     """For each pair of levels of the two largest factors: the best allowed prediction, and the runs there."""
-    schema, levels = region.schema, all_levels(region.schema)
+    schema, levels = region.schema, region.schema.all_levels
     names = sorted((name for name in schema.columns if name in levels), key=lambda name: -len(levels[name]))[
         :2
     ]
@@ -39,9 +55,16 @@ def level_map(model: Model, region: Region, proposed: pd.DataFrame, sign: int) -
     def cell(rows: Points) -> np.ndarray:
         return np.ravel_multi_index(tuple(rows.z[:, pair].T), shape)
 
+    # The central surface is cheap, and picks the one row of each cell that gets a full prediction.
+    best_first = np.argsort(-sign * central(model.ensemble, points, LEADERS), kind="stable")
+    points = stacked(
+        [points.take(best_first[np.unique(cell(points)[best_first], return_index=True)[1]]), proposed]
+    )
     best = np.full(cells, np.nan)
     np.fmax.at(
-        best, cell(points), sign * model.ensemble.map(lambda law: law.moments()[0], points, noise=True)
+        best,
+        cell(points),
+        sign * model.ensemble.map(lambda predictive: predictive.moments()[0], points, noise=True),
     )
     table = pd.MultiIndex.from_product(
         [list(map(str, levels[name])) for name in names], names=["row", "column"]
@@ -51,5 +74,5 @@ def level_map(model: Model, region: Region, proposed: pd.DataFrame, sign: int) -
         column_factor=names[1],
         best=sign * best,
         tried=np.bincount(cell(model.runs.points), minlength=cells),
-        proposed=np.bincount(cell(encode_known(schema, proposed)), minlength=cells),
+        proposed=np.bincount(cell(proposed), minlength=cells),
     )

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from catsearch.analysis.inputs import all_levels, check_names
-from catsearch.analysis.question import model_of, probability
+from catsearch.analysis.inputs import check_names
+from catsearch.analysis.question import model_of
 from catsearch.analysis.sobol import laws_for_effects
 from catsearch.analysis.surface import LEADERS, anchor_count, central, interval
 from catsearch.data.schema import Points
+from catsearch.options import check_probability, generator_from
 
 _GRID = 17
 _ROWS, _ROWS_WITH_DRAWS, _DRAWS = 256, 32, 200
@@ -24,7 +25,14 @@ def main_effects(
     level: float = 0.9,
     random_state: Any = 0,
 ) -> pd.DataFrame:
-    """The curve of each input in `columns`, by default all. The other arguments are as for `sensitivity`.
+    """The mean output along each input, averaged over the others.
+
+    Parameters
+    ----------
+    model, inputs, level, random_state
+        As for `sensitivity`.
+    columns : list of str, optional
+        The inputs to follow; by default all.
 
     Returns
     -------
@@ -32,8 +40,8 @@ def main_effects(
         `input`, its `value` (NaN for a factor) or `level` ("" for a number), and the `mean` output there,
         with the `lower` and `upper` ends of the model's interval.
     """
-    model, level, rng = model_of(model), probability(level, "level"), np.random.default_rng(random_state)
-    schema, ensemble, levels = model.schema, model.ensemble, all_levels(model.schema)
+    model, level, rng = model_of(model), check_probability("level", level), generator_from(random_state)
+    schema, ensemble, levels = model.schema, model.ensemble, model.schema.all_levels
     names = list(schema.columns if columns is None else columns)
     check_names(names, schema, "columns")
     laws = laws_for_effects(model, inputs)[0]

@@ -60,11 +60,6 @@ def stacked(parts: Iterable[Points]) -> Points:
     return Points(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def all_levels(schema: Schema) -> dict[str, tuple[Any, ...]]:
-    """Each factor's labels in the order of their codes, the untried ones last."""
-    return {name: levels + schema.untried.get(name, ()) for name, levels in schema.factors.items()}
-
-
 def check_names(names: Iterable[Any], schema: Schema, place: str) -> None:
     for name in names:
         if name not in schema.columns:
@@ -76,7 +71,7 @@ def encode_known(schema: Schema, table: Any) -> Points:
     """As `Schema.encode`, but untried levels keep their own codes and unknown ones are refused."""
     table = schema.frame(table)
     points = schema.encode(table)
-    for j, (name, levels) in enumerate(all_levels(schema).items()):
+    for j, (name, levels) in enumerate(schema.all_levels.items()):
         codes, labels = columns.labels(table[name])
         points.z[:, j] = level_codes(name, labels, levels)[codes]
     return points
@@ -98,7 +93,7 @@ def read_inputs(model: Model, given: Any, complete: bool) -> Laws | Points:
             "TOML file, or a table of samples."
         )
     check_names(given, schema, "the input laws")
-    runs, levels, marginals = model.runs, all_levels(schema), {}
+    runs, levels, marginals = model.runs, schema.all_levels, {}
     seen = dict(zip([*schema.numeric, *schema.factors], [*runs.points.x.T, *runs.points.z.T], strict=True))
     if complete and (missing := [n for n in schema.columns if n not in given and np.ptp(seen[n]) > 0]):
         raise InputError(
@@ -159,7 +154,7 @@ def read_rows(
     from catsearch.data.sheet import read_sheet
 
     return coltypes.read_inputs(
-        read_sheet(path, schema.columns, sheet, decimal), schema.numeric, all_levels(schema)
+        read_sheet(path, schema.columns, sheet, decimal), schema.numeric, schema.all_levels
     )
 
 

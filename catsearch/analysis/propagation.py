@@ -7,7 +7,7 @@ sample comes in independent replicates: their spread is the Monte Carlo error.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,12 @@ from scipy import stats
 
 from catsearch.analysis.distributions import number
 from catsearch.analysis.inputs import REPLICATES, Laws, extrapolation, read_inputs, stacked
-from catsearch.analysis.question import caution, model_of, probability, weakness, whole
+from catsearch.analysis.question import caution, model_of, weakness
 from catsearch.analysis.strata import WeightedOutputs, representatives
 from catsearch.analysis.surface import anchor_count, interval, replicate_error, sampling_reach
 from catsearch.errors import InputError
 from catsearch.model.fitted import Model
+from catsearch.options import check_count, check_probability, generator_from
 
 _USUAL = (0.05, 0.5, 0.95, 0.99)
 _SAMPLES, _MOST_SAMPLES = 2**16, 2**23
@@ -49,14 +50,27 @@ class Figure:
         return asdict(self)[key] if isinstance(key, str) else tuple(self)[key]
 
 
+class Shown(NamedTuple):
+    """What the tables and the report show unless they are asked for something else."""
+
+    quantiles: tuple[float, ...] = ()
+    limits: tuple[float, ...] = ()
+
+
 class Propagation:
     """What `propagate` found. `notes` says which laws were used, and repeats any warning."""
 
     def __init__(
-        self, model: Model, outputs: np.ndarray, weights: list[np.ndarray], level: float, random: bool
+        self,
+        model: Model,
+        outputs: np.ndarray,
+        weights: list[np.ndarray],
+        level: float,
+        random: bool,
+        shown: Shown = Shown(),  # noqa: B008  (immutable)
     ) -> None:
         """`outputs` is (draws, rows), with `weights` by replicate. `random` is false for Sobol samples."""
-        self.level, self.notes = level, list[str]()
+        self.level, self.shown, self.notes = level, shown, list[str]()
         self._results, self._limits, self._random = np.sort(model.runs.y), model.ensemble.limits, random
         self._outputs = WeightedOutputs(outputs, np.concatenate(weights))
         self.samples = int(sum(part.sum() for part in weights))
@@ -70,7 +84,7 @@ class Propagation:
 
     def quantile(self, p: float, level: float | None = None) -> Figure:
         """The value that the output stays under with probability `p`, over the inputs' laws."""
-        p, level = probability(p, "p"), self._level(level)
+        p, level = check_probability("p", p), self._level(level)
         if self.samples * min(p, 1 - p) < 1:
             raise InputError(
                 f"{self.samples:,} samples cannot show the {p:g} quantile. "
@@ -98,7 +112,7 @@ class Propagation:
     def quantiles(self, probabilities: Sequence[float] | None = None) -> pd.DataFrame:
         """A row for each quantile, with its `order_bound`. By default: 0.05, 0.5, 0.95 and 0.99."""
         usual = [p for p in _USUAL if self.samples * min(p, 1 - p) >= 1]
-        shown = usual if probabilities is None else probabilities
+        shown = self.shown.quantiles or usual if probabilities is None else probabilities
         return pd.DataFrame(
             [
                 {"probability": p, **asdict(self.quantile(p)), "order_bound": self.order_bound(p)}
@@ -106,9 +120,12 @@ class Propagation:
             ]
         )
 
-    def curve(self, limits: ArrayLike = ()) -> pd.DataFrame:
+    def curve(self, limits: ArrayLike | None = None) -> pd.DataFrame:
         """The exceedance curve with its band. Its rows include `limits`, marked as `asked`."""
-        asked = [number(limit, "limit") for limit in np.ravel(limits).tolist()]
+        asked = [
+            number(limit, "limit")
+            for limit in np.ravel(self.shown.limits if limits is None else limits).tolist()
+        ]
         low, high = np.median(self._outputs.quantiles(np.array([0.001, 1 - 3 / self.samples])), axis=1)
         grid = np.union1d(np.linspace(low, high, 100), np.array(asked))
         return self._exceedances(grid, self.level).assign(asked=np.isin(grid, asked))
@@ -119,12 +136,14 @@ class Propagation:
         It holds only if the runs were drawn independently from these laws, and none was dropped.
         """
         rank = int(
-            stats.binom.ppf(probability(confidence, "confidence"), len(self._results), probability(p, "p"))
+            stats.binom.ppf(
+                check_probability("confidence", confidence), len(self._results), check_probability("p", p)
+            )
         )
         return float(self._results[rank]) if rank < len(self._results) else np.nan
 
     def _level(self, level: float | None) -> float:
-        return self.level if level is None else probability(level, "level")
+        return self.level if level is None else check_probability("level", level)
 
     def _exceedances(self, limits: np.ndarray, level: float) -> pd.DataFrame:
         drawn = self._outputs.shares_above(limits)
@@ -159,6 +178,8 @@ def propagate(
     samples: int | None = None,
     draws: int = 200,
     noise: bool = True,
+    quantiles: Sequence[float] = (),
+    limits: Sequence[float] = (),
     random_state: Any = 0,
 ) -> Propagation:
     """Push uncertain inputs through the model, for quantiles of the output and exceedance probabilities.
@@ -179,10 +200,18 @@ def propagate(
         Joint draws of the model.
     noise
         Whether the output includes the scatter of single runs, and so that of any input left out.
+    quantiles, limits
+        The probabilities and the limits that the report shows. Any others can be asked for later.
+    random_state : int, Generator or RandomState
+
+    Returns
+    -------
+    Propagation
+        With `quantile(p)` and `exceedance(limit)`, each a figure with its interval.
     """
-    model, level, rng = model_of(model), probability(level, "level"), np.random.default_rng(random_state)
-    draws = whole(draws, "draws", 20, 5000)
-    samples = None if samples is None else whole(samples, "samples", 128, _MOST_SAMPLES)
+    model, level, rng = model_of(model), check_probability("level", level), generator_from(random_state)
+    draws = check_count("draws", draws, 20, 5000)
+    samples = None if samples is None else check_count("samples", samples, 128, _MOST_SAMPLES)
     given, ensemble = read_inputs(model, inputs, complete=True), model.ensemble
     if isinstance(given, Laws):
         source = given.note(model.schema)
@@ -197,7 +226,8 @@ def propagate(
     parts, weights = zip(*(representatives(ensemble, part, _STRATA, rng) for part in replicates), strict=True)
     points = stacked(parts)
     outputs = ensemble.draws(points, draws, rng, noise, anchor_count(ensemble)).T
-    found = Propagation(model, outputs, list(weights), level, not isinstance(given, Laws))
+    shown = Shown(tuple(np.ravel(quantiles).tolist()), tuple(np.ravel(limits).tolist()))
+    found = Propagation(model, outputs, list(weights), level, not isinstance(given, Laws), shown)
     cautions = extrapolation(model, points, np.concatenate(weights))
     if weak := weakness(model):
         cautions.append(f"{weak}, so the tails rest more on its assumptions than on the runs.")

@@ -1,13 +1,10 @@
 """What every question to a model starts with: the model itself, checked options, and notes."""
 
-import warnings
-from numbers import Integral, Real
 from typing import Any
 
-from catsearch.errors import CatSearchWarning, InputError
+from catsearch.errors import InputError, warn_user
+from catsearch.gp.criteria import WEAK_Q2
 from catsearch.model.fitted import Model
-
-_WEAK_Q2 = 0.5
 
 
 def model_of(model: Any) -> Model:
@@ -25,18 +22,6 @@ def model_of(model: Any) -> Model:
     return found
 
 
-def whole(value: Any, name: str, least: int, most: int) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} is {value!r}; give a whole number from {least:,} to {most:,}.")
-    return int(value)
-
-
-def probability(value: Any, name: str) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise InputError(f"{name} must lie strictly between 0 and 1, such as 0.95; got {value!r}.")
-    return float(value)
-
-
 def weakness(model: Model) -> str | None:
     """The start of a sentence, if the model predicts poorly."""
     if model.validation is not None:
@@ -44,7 +29,7 @@ def weakness(model: Model) -> str | None:
     else:
         scores = model.leaderboard["loo_q2"].iloc[model.member_rows].to_numpy()
         q2, source = scores @ model.ensemble.weights, "by leave-one-out, which flatters it"
-    return f"The model is weak (Q² is {q2:.2f} {source})" if q2 is not None and q2 < _WEAK_Q2 else None
+    return f"The model is weak (Q² is {q2:.2f} {source})" if q2 is not None and q2 < WEAK_Q2 else None
 
 
 class Caution(str):
@@ -54,5 +39,5 @@ class Caution(str):
 def caution(messages: list[str]) -> list[str]:
     """Warn the caller of a public function, and hand the messages back to be kept as notes."""
     for message in messages:
-        warnings.warn(message, CatSearchWarning, stacklevel=3)
+        warn_user(message)
     return list(map(Caution, messages))

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from catsearch.analysis.distributions import level_codes, number
-from catsearch.analysis.inputs import all_levels, check_names, sobol_sample
+from catsearch.analysis.inputs import check_names, sobol_sample
 from catsearch.data.runs import Runs
 from catsearch.data.schema import Points, Schema
 from catsearch.errors import InputError
@@ -48,7 +48,7 @@ class Region:
         ranges: Mapping[str, tuple[float, float]],
         forbidden: Forbidden | None,
     ) -> None:
-        self.schema, self.runs, self._levels = schema, runs, all_levels(schema)
+        self.schema, self.runs, self._levels = schema, runs, schema.all_levels
         self.names = [*schema.numeric, *schema.factors]
         check_names(fixed, schema, "fixed")
         check_names(ranges, schema, "ranges")
@@ -76,7 +76,7 @@ class Region:
         )
 
     def sampled(self, count: int, rng: np.random.Generator, overshoot: float = 0.0) -> Points:
-        """Spread evenly, but for the `overshoot` of each range, which piles up on its ends."""
+        """Dispersion evenly, but for the `overshoot` of each range, which piles up on its ends."""
         unit = sobol_sample(len(self.axes), count, rng)
         return self._points([
             axis.at(u + overshoot * (2 * u - 1)) if isinstance(axis, Span)

@@ -24,7 +24,7 @@ from catsearch.analysis.inputs import (
     sobol_sample,
     stacked,
 )
-from catsearch.analysis.question import caution, model_of, probability, weakness, whole
+from catsearch.analysis.question import caution, model_of, weakness
 from catsearch.analysis.surface import (
     LEADERS,
     anchor_count,
@@ -34,9 +34,10 @@ from catsearch.analysis.surface import (
     sampling_reach,
 )
 from catsearch.data.schema import Points
+from catsearch.ensemble.average import Ensemble
 from catsearch.errors import InputError
-from catsearch.model.ensemble import Ensemble
 from catsearch.model.fitted import Model
+from catsearch.options import check_count, check_probability, generator_from
 
 _DRAWS = 200
 _ROWS_WITH_DRAWS = 256
@@ -69,12 +70,12 @@ def sensitivity(
         Indexed by input, largest total first: `first` and `total`, each with `_lower` and `_upper`.
         `attrs["notes"]` says which laws were used, and repeats any warning.
     """
-    model, level, rng = model_of(model), probability(level, "level"), np.random.default_rng(random_state)
+    model, level, rng = model_of(model), check_probability("level", level), generator_from(random_state)
     laws, cautions = laws_for_effects(model, inputs)
     width = len(laws.marginals)
     if samples is None:
         samples = 8192 if width <= 4 else 4096 if width <= 16 else 2048
-    unit = sobol_sample(2 * width, whole(samples, "samples", 2048, 2**20), rng, REPLICATES)
+    unit = sobol_sample(2 * width, check_count("samples", samples, 2048, 2**20), rng, REPLICATES)
     a, b = laws.points(unit[:, :width]), laws.points(unit[:, width:])
     size = max(_CELLS_PER_CHUNK // (width * (width + 2)), 1)
     chunks = [slice(start, start + size) for start in range(0, a.n_rows, size)]

@@ -4,7 +4,7 @@ import numpy as np
 
 from catsearch.analysis.surface import central
 from catsearch.data.schema import Points
-from catsearch.model.ensemble import Ensemble
+from catsearch.ensemble.average import Ensemble
 
 
 def representatives(

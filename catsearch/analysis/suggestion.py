@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from catsearch.analysis.acquisition import Batch, improving_batch, informative_batch, promise
+from catsearch.analysis.acquisition import Batch, expected_improvement, improving_batch, informative_batch
+from catsearch.analysis.campaign import added_names, level_map
 from catsearch.analysis.distributions import number
-from catsearch.analysis.inputs import all_levels, check_names, encode_known, stacked
-from catsearch.analysis.question import caution, model_of, weakness, whole
+from catsearch.analysis.inputs import check_names, encode_known, stacked
+from catsearch.analysis.question import caution, model_of, weakness
 from catsearch.analysis.region import MOST_LISTED, Forbidden, Region
 from catsearch.data import columns
-from catsearch.data.audit import CLASH_PREFIX
 from catsearch.data.schema import Points, Schema
 from catsearch.data.text import counted, fold, listed
 from catsearch.errors import InputError, did_you_mean
 from catsearch.model.fitted import Model
+from catsearch.options import check_count, generator_from
 
 MOST_RUNS = 500
 SIGNS = {"maximize": 1, "minimize": -1, "learn": 0}
@@ -71,18 +72,19 @@ def suggest(
         The inputs; the `mean`, `std`, `lower` and `upper` (95%) of each result; and a `reason`. Rows from
         `candidates` keep their index. `attrs["notes"]` holds remarks, and `attrs["chance_of_gain"]` the
         chance that some run not yet made beats the best so far by the margin.
+        The other `attrs` are for the report.
     """
-    model, n, rng = model_of(model), whole(n, "n", 1, MOST_RUNS), np.random.default_rng(random_state)
+    model, n, rng = model_of(model), check_count("n", n, 1, MOST_RUNS), generator_from(random_state)
     sign, runs = _sign(goal), model.runs
     margin = _USEFUL_MARGIN * float(np.ptp(runs.y)) if margin is None else number(margin, "margin")
     if margin < 0:
         raise InputError(f"margin is {margin:g}. Give the size of a useful gain, also when minimising.")
     given = {"candidates": candidates, "pending": pending}
     tables = {role: model.schema.frame(_as_table(rows)) for role, rows in given.items() if rows is not None}
-    schema, cautions = with_levels(model.schema, untried or {}, tables)
+    schema, cautions = _with_levels(model.schema, untried or {}, tables)
     region = Region(schema, runs, fixed or {}, ranges or {}, forbidden)
-    awaited = _without_result(schema, [model.tables.get("pending"), tables.get("pending")])
-    made = stacked([runs.points, awaited, _without_result(schema, [model.tables.get("failed")])])
+    awaited = _without_result(schema, [model.dataset.unfinished.get("pending"), tables.get("pending")])
+    made = stacked([runs.points, awaited, _without_result(schema, [model.dataset.unfinished.get("failed")])])
 
     free = candidates is None and region.size > MOST_LISTED
     if free:
@@ -124,7 +126,9 @@ def suggest(
             f"The chance that some run not yet made truly beats the best so far, noise aside, "
             f"by {margin:.3g} or more is about {batch.chance:.0%}."
         )
-    table.attrs = {"notes": notes, "chance_of_gain": batch.chance}
+    table.attrs = {"notes": notes, "chance_of_gain": batch.chance, "direction": sign}
+    if sign and (cells := level_map(model, region, points.take(np.array(batch.rows, int)), sign)) is not None:
+        table.attrs["level_map"] = cells.astype(object).where(cells.notna(), None).to_dict("list")
     return table
 
 
@@ -138,7 +142,7 @@ def _as_table(rows: Any) -> Any:
     return pd.DataFrame(rows) if isinstance(rows, list) and rows and isinstance(rows[0], Mapping) else rows
 
 
-def with_levels(
+def _with_levels(
     schema: Schema, untried: Mapping[str, Sequence[Any]], tables: dict[str, pd.DataFrame]
 ) -> tuple[Schema, list[str]]:
     """The schema with every level that the user names, and a sentence on each that may be a slip."""
@@ -146,7 +150,7 @@ def with_levels(
     for name in untried:
         schema.factor_index(name)
     added, cautions = {}, []
-    for name, levels in all_levels(schema).items():
+    for name, levels in schema.all_levels.items():
         known = {columns.label_key(label): label for label in levels}
         sources = {"untried": np.ravel(np.array(untried.get(name, ()), dtype=object)).tolist()}
         sources |= {role: columns.labels(table[name])[1] for role, table in tables.items()}
@@ -180,13 +184,16 @@ def _explored(
     if not (sign and len(open_rows)):
         return pool
     pool = pool.take(open_rows[:_SAMPLED])
-    scores = promise(model.ensemble, pool, sign)
+    scores = expected_improvement(model.ensemble, pool, sign)
     best_runs = model.runs.points.take(np.argsort(-sign * model.runs.y)[:8])
     for step in _STEPS:
         parents = stacked([pool.take(np.argsort(-scores)[:24]), best_runs])
         moved = region.around(parents.take(np.arange(parents.n_rows).repeat(8)), step, rng)
         moved = moved.take(region.allows(moved) & ~region.repeats(moved, made, True))
-        pool, scores = stacked([pool, moved]), np.r_[scores, promise(model.ensemble, moved, sign)]
+        pool, scores = (
+            stacked([pool, moved]),
+            np.r_[scores, expected_improvement(model.ensemble, moved, sign)],
+        )
     return pool
 
 
@@ -195,7 +202,7 @@ def _shortlist(model: Model, points: Points, sign: int, n: int, rng: np.random.G
     size = max(_SHORTLIST, 3 * n) if sign else max(2 * _SHORTLIST, 3 * n)
     if points.n_rows <= size or not sign:
         return rng.permutation(points.n_rows)[:size]
-    ranked = np.argsort(-promise(model.ensemble, points, sign), kind="stable")
+    ranked = np.argsort(-expected_improvement(model.ensemble, points, sign), kind="stable")
     # The best rows are often near copies of each other, and a batch needs alternatives.
     return ranked[np.argsort(rng.exponential(size=len(ranked)) * np.arange(len(ranked)) ** 2)[:size]]
 
@@ -215,19 +222,18 @@ def _sheet(model: Model, schema: Schema, points: Points, batch: Batch, sign: int
     y = model.runs.y
     good = np.quantile(sign * y, 0.75)
     reasons = []
-    for codes, mean, merit in zip(points.z, results["mean"], batch.merits, strict=True):
+    for codes, mean, gain in zip(points.z, results["mean"], batch.gains, strict=True):
         new = [
             name
             for (name, seen), code in zip(schema.factors.items(), codes, strict=True)
             if code >= len(seen)
         ]
         if not sign:
-            reason = f"removes {100 * merit:.2g}% of the model's variance" if merit >= 1e-3 else "fills a gap"
+            reason = f"removes {100 * gain:.2g}% of the model's variance" if gain >= 1e-3 else "fills a gap"
         else:
             kind = f"predicted {'high' if sign > 0 else 'low'}" if sign * mean > good else "explores"
-            reason = f"{kind}; {f'{merit:.0%}' if merit >= 0.01 else 'under 1%'} chance to beat the best run"
+            reason = f"{kind}; {f'{gain:.0%}' if gain >= 0.01 else 'under 1%'} chance to beat the best run"
         reasons.append(f"untried {listed(new)}; {reason}" if new else reason)
     results["reason"] = reasons
-    while set(map(fold, [*schema.columns, schema.target])) & set(results.columns):
-        results = results.add_prefix(CLASH_PREFIX)
+    results = results.rename(columns=added_names(model))
     return pd.concat([inputs, results], axis=1)

@@ -5,9 +5,9 @@ from scipy.special import stdtrit
 
 from catsearch.analysis.inputs import REPLICATES
 from catsearch.data.schema import Points
-from catsearch.gp.compiled import one_thread
-from catsearch.model.ensemble import Ensemble
-from catsearch.model.joint import distinct_rows
+from catsearch.ensemble.average import Ensemble
+from catsearch.ensemble.draws import distinct_rows
+from catsearch.gp.threads import one_thread
 
 LEADERS = 3  # members that are evaluated on a large sample; a small one then adds what the others change
 
@@ -26,7 +26,7 @@ def central(ensemble: Ensemble, points: Points, most: int | None = None) -> np.n
 
 def anchor_count(ensemble: Ensemble) -> int:
     """The error of kriging varies over the gaps between runs, so more runs need more anchors."""
-    return int(np.clip(2 * len(ensemble.leader.runs), 64, 512))
+    return int(np.clip(2 * len(ensemble.runs), 64, 512))
 
 
 def replicate_error(by_replicate: np.ndarray) -> np.ndarray:

@@ -11,16 +11,18 @@ from typing import Any
 
 import click
 
-from catsearch import __version__
 from catsearch.cli.console import INTERRUPTED, STARTED, Refusal, warn
 from catsearch.errors import CatSearchWarning, InputError
+from catsearch.version import __version__
 
 # In the order of `--help`. Each is a module here that defines a click command of the same name.
 COMMANDS = (
     "inspect",
     "fit",
+    "add",
     "predict",
     "report",
+    "structure",
     "explain",
     "propagate",
     "suggest",

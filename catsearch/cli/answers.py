@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -70,25 +70,19 @@ class Answer:
                     f"{path} exists already. Choose another --out, or pass --overwrite to replace it."
                 )
 
-    def write(self, model: Model, tables: list[pd.DataFrame], sections: dict[str, pd.DataFrame]) -> None:
-        """Write the tables as the user's own file was written, and the report with these further sections."""
+    def write(self, model: Model, tables: list[pd.DataFrame], **analyses: Any) -> None:
+        """Write the tables as the user's own file was written, and the report with these analyses."""
         from catsearch.data.cells import Dialect
         from catsearch.data.export import write_table
-        from catsearch.report import write_report
+        from catsearch.report import Analyses, write_report
 
-        dialect = Dialect(**model.provenance.get("sheet", {}).get("dialect", {}))
+        dialect = model.dataset.source.dialect if model.dataset.source else Dialect()
         with ExitStack() as files:
             for table, path in zip(tables, self.tables, strict=True):
                 own = replace(dialect, separator="\t") if path.suffix.lower() == ".tsv" else dialect
                 write_table(table, files.enter_context(replacing(path)), own)
-            write_report(replace(model, tables=model.tables | sections), self.page)
+            write_report(model, self.page, Analyses(**analyses))
         say(f"Wrote {listed([*self.tables, self.page])}")
-
-
-def notes_table(notes: list[str]) -> pd.DataFrame:
-    import pandas as pd
-
-    return pd.DataFrame({"note": notes})
 
 
 def say_frame(table: pd.DataFrame, digits: int) -> None:

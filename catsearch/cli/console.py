@@ -1,9 +1,10 @@
 """What the commands print, and how they end."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 import click
+
+from catsearch.data.text import in_columns, printable
 
 # Exit statuses. Bad input shares 2 with click's own usage errors.
 BELOW_THRESHOLD = 1
@@ -23,11 +24,6 @@ class Refusal(click.ClickException):
         return "\n  ".join(map(printable, self.message.split("\n")))
 
 
-def printable(text: str) -> str:
-    """Text with its control characters spelt out, so that a label cannot steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
-
-
 def say(text: str = "") -> None:
     """Print a line of the result."""
     click.echo(printable(text))
@@ -40,10 +36,8 @@ def warn(text: str) -> None:
 
 def say_table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
     """Print rows of text in aligned columns."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [min(max(map(len, column)), 40) for column in zip(*cells, strict=True)]
-    for row in cells:
-        say(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    for line in in_columns(rows, indent):
+        say(line)
 
 
 def duration(seconds: float) -> str:

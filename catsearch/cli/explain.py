@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from catsearch.cli.answers import Answer, answer_options, level_option, notes_table, say_remarks
+from catsearch.cli.answers import Answer, answer_options, level_option, say_remarks
 from catsearch.cli.console import say, say_table
 from catsearch.cli.options import EXISTING_FILE, decimal_mark, file_options, model_argument
 
@@ -61,7 +61,5 @@ def explain(
     ]
     say_table([["input", "alone", "with interactions"], *shares])
     say()
-    say_remarks(notes := indices.attrs["notes"])
-    table = indices.reset_index()
-    sections = {"sensitivity": table, "main_effects": effects, "sensitivity_notes": notes_table(notes)}
-    answer.write(fitted, [table, effects], sections)
+    say_remarks(indices.attrs["notes"])
+    answer.write(fitted, [indices.reset_index(), effects], sensitivity=indices, effects=effects)

@@ -7,18 +7,20 @@ import click
 
 from catsearch.cli.console import STARTED
 from catsearch.cli.options import EXISTING_FILE, NEW_FOLDER, Number, file_options, role_options
-from catsearch.cli.settings import Settings, gather_settings
+from catsearch.cli.settings import StudySettings, gather_settings
 
 
 @click.command()
 @click.argument("data", type=EXISTING_FILE)
 @role_options
-@click.option("--out", type=NEW_FOLDER, default=Settings.out, show_default=True, help="The study's folder.")
+@click.option(
+    "--out", type=NEW_FOLDER, default=StudySettings.out, show_default=True, help="The study's folder."
+)
 @click.option("--overwrite", is_flag=True, help="Replace the study that is in that folder.")
 @click.option(
     "--preset",
     type=click.Choice(["fast", "balanced", "thorough"]),
-    default=Settings.preset,
+    default=StudySettings.preset,
     show_default=True,
     help="How widely to search. 'fast' skips validation.",
 )
@@ -40,12 +42,12 @@ from catsearch.cli.settings import Settings, gather_settings
     "--seed",
     type=click.IntRange(0),
     metavar="N",
-    default=Settings.seed,
+    default=StudySettings.seed,
     show_default=True,
     help="The random seed.",
 )
 @click.option(
-    "--jobs", type=int, metavar="N", default=Settings.jobs, help="The cores to use.  [default: all]"
+    "--jobs", type=int, metavar="N", default=StudySettings.jobs, help="The cores to use.  [default: all]"
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Search on the Dask cluster at this address.")
 @file_options

@@ -4,18 +4,17 @@ import gc
 import hashlib
 import time
 from contextlib import nullcontext, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from catsearch import __version__
 from catsearch.cli.cluster import on_cluster
 from catsearch.cli.console import BELOW_THRESHOLD, INTERRUPTED, duration, say, warn
 from catsearch.cli.options import decimal_mark, refuse_to_replace
 from catsearch.cli.progress import show_progress
-from catsearch.cli.settings import Bounds, Settings
+from catsearch.cli.settings import Bounds, StudySettings
 from catsearch.cli.signals import interruptible
 from catsearch.cli.study import FILES, REPORT_FILE, Study
 from catsearch.data.audit import Audit, TargetRuns
@@ -23,6 +22,7 @@ from catsearch.data.coltypes import read_inputs, read_results, refuse
 from catsearch.data.sheet import read_sheet
 from catsearch.data.text import counted, listed, quote
 from catsearch.errors import InputError
+from catsearch.version import __version__
 
 # They say how long and where to work, so a stopped study can resume with others.
 _FREE_TO_CHANGE = (
@@ -48,7 +48,7 @@ class _Task:
     validation: tuple[pd.DataFrame, pd.Series] | None
 
 
-def run_study(settings: Settings, started: float) -> int:
+def run_study(settings: StudySettings, started: float) -> int:
     """Fit every target, and give the exit status. `started` is when the command began, in monotonic time."""
     _check(settings)
     audit = settings.audit()
@@ -60,7 +60,11 @@ def run_study(settings: Settings, started: float) -> int:
     tasks = []
     for target in audit.targets:
         runs = audit.runs(target)
-        tasks.append(_Task(target, runs, bounds.get(target), _read_validation(settings, runs)))
+        validation, remarks = _read_validation(settings, runs)
+        units = {audit.sheet.require(name): str(unit) for name, unit in settings.units.items()}
+        source = replace(runs.source, units=units, notes=(*runs.source.notes, *remarks))
+        runs = replace(runs, notes=[*runs.notes, *remarks], source=source)
+        tasks.append(_Task(target, runs, bounds.get(target), validation))
 
     study = Study(settings.out, audit.targets, _fingerprint(settings, audit))
     for folder in study.folders.values():
@@ -90,7 +94,7 @@ def run_study(settings: Settings, started: float) -> int:
     return _judge(study, settings)
 
 
-def _check(settings: Settings) -> None:
+def _check(settings: StudySettings) -> None:
     if settings.min_q2 is not None and settings.preset == "fast":
         raise InputError(
             "--min-q2 needs a score from rows that the search has not seen, and --preset fast skips that "
@@ -100,23 +104,25 @@ def _check(settings: Settings) -> None:
         raise InputError("--jobs cannot be 0. Give a number of cores, or leave it out to use all.")
 
 
-def _read_validation(settings: Settings, runs: TargetRuns) -> tuple[pd.DataFrame, pd.Series] | None:
+def _read_validation(
+    settings: StudySettings, runs: TargetRuns
+) -> tuple[tuple[pd.DataFrame, pd.Series] | None, list[str]]:
+    """The validation table, if there is one, and a note on its rows without a result."""
     if settings.validation is None:
-        return None
+        return None, []
     target, X = str(runs.y.name), runs.X
     sheet = read_sheet(settings.validation, [*X.columns, target], decimal=decimal_mark(settings.decimal))
     y, measured, faults = read_results(sheet, sheet.require(target, " to validate on"))
     refuse(sheet, faults)
     factors = {name: list(X[name].cat.categories) for name in X.select_dtypes("category")}
     inputs = read_inputs(sheet, [name for name in X if name not in factors], factors, measured)
+    notes = []
     if not measured.all():
-        runs.notes.append(
-            f"Left out {counted((~measured).sum(), 'row')} of {sheet.path.name} without {target!r}."
-        )
-    return inputs, y[measured].rename(target)
+        notes.append(f"Left out {counted((~measured).sum(), 'row')} of {sheet.path.name} without {target!r}.")
+    return (inputs, y[measured].rename(target)), notes
 
 
-def _fingerprint(settings: Settings, audit: Audit) -> str:
+def _fingerprint(settings: StudySettings, audit: Audit) -> str:
     fixed = {name: value for name, value in asdict(settings).items() if name not in _FREE_TO_CHANGE}
     files = [
         given.read_bytes() if isinstance(given, Path) else given
@@ -136,9 +142,9 @@ def _introduce(audit: Audit) -> None:
         warn(notice)
 
 
-def _fit_all(tasks: list[_Task], audit: Audit, study: Study, settings: Settings, started: float) -> None:
+def _fit_all(tasks: list[_Task], audit: Audit, study: Study, settings: StudySettings, started: float) -> None:
     from catsearch.estimators import CatSearchRegressor
-    from catsearch.search.presets import estimate_seconds
+    from catsearch.procedure.presets import estimate_seconds
     from catsearch.space.definition import SearchSpace
 
     space = (
@@ -190,8 +196,7 @@ def _search(estimator: Any, task: _Task, checkpoint: Path) -> bool:
         estimator.fit(
             runs.X,
             runs.y,
-            noise_std=runs.noise_std,
-            groups=runs.groups,
+            **runs.fit_options,
             validation=task.validation,
             progress=progress,
             checkpoint=checkpoint,
@@ -201,26 +206,16 @@ def _search(estimator: Any, task: _Task, checkpoint: Path) -> bool:
 
 
 def _save(
-    estimator: Any, task: _Task, audit: Audit, study: Study, settings: Settings, interrupted: bool
+    estimator: Any, task: _Task, audit: Audit, study: Study, settings: StudySettings, interrupted: bool
 ) -> None:
     model, runs = estimator.model_, task.runs
-    outlook = _outlook_of_missing(model, runs)
-    for note in outlook:
+    for note in model.remarks:
         warn(note)
-    model.notes.extend([*audit.notices, *runs.notes, *outlook])
-    # `suggest` avoids these runs, and writes its bench sheet in the layout of the user's own.
-    for state, rows in (("pending", runs.pending), ("failed", runs.failed)):
-        model.tables[state] = rows.dropna().astype(object).reset_index(drop=True)
-    sheet = audit.sheet
-    model.provenance["sheet"] = {"columns": list(sheet.names), "dialect": asdict(sheet.dialect.in_unicode())}
-    model.provenance |= {"data_file": sheet.path.name, "file_sha256": sheet.sha256}
-    if settings.units:
-        model.provenance["units"] = {sheet.require(name): str(unit) for name, unit in settings.units.items()}
     q2 = (estimator.validation_ or {}).get("q2")
     q2 = None if q2 is None or pd.isna(q2) else float(q2)
     passed = None if settings.min_q2 is None else bool(q2 is not None and q2 >= settings.min_q2)
     if passed is False:
-        model.notes.append(_shortfall(task.target, q2, settings))
+        model = model.with_notes(_shortfall(task.target, q2, settings))
     summary = model.summary() | {
         "study": {
             "interrupted": interrupted,
@@ -233,35 +228,19 @@ def _save(
             "settings": asdict(settings),
         }
     }
-    study.save(task.target, estimator, summary, audit.sheet.dialect.in_unicode())
+    study.save(task.target, model, summary)
     say()
     for sentence in model.verdict():
         say(sentence)
     say(f"Report: {study.folders[task.target] / REPORT_FILE}")
 
 
-def _outlook_of_missing(model: Any, runs: TargetRuns) -> list[str]:
-    """A warning if the runs without a result would have had extreme ones: the tail is then undersampled."""
-    missing = (runs.failed if len(runs.failed) else runs.pending).dropna()
-    if len(missing) < 3:
-        return []
-    typical = model.predict_table(missing)["mean"].median()
-    below = (runs.y < typical).mean()
-    if 0.15 < below < 0.85:
-        return []
-    side, tail, share = ("above", "upper", below) if below > 0.5 else ("below", "lower", 1 - below)
-    return [
-        f"The runs without a result are predicted at about {typical:.4g}, {side} {share:.0%} of the measured "
-        f"ones. If they failed, the {tail} tail of {runs.y.name!r} rests on few runs."
-    ]
-
-
-def _shortfall(target: str, q2: float | None, settings: Settings) -> str:
+def _shortfall(target: str, q2: float | None, settings: StudySettings) -> str:
     found = "was not measured" if q2 is None else f"is {q2:.6g}"
     return f"Q² of {target!r} on unseen rows {found}, so the required {settings.min_q2:g} is not met."
 
 
-def _judge(study: Study, settings: Settings) -> int:
+def _judge(study: Study, settings: StudySettings) -> int:
     """Hold each saved score against --min-q2, those of targets finished before a resumption included."""
     if settings.min_q2 is None:
         return 0

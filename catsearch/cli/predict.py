@@ -14,10 +14,8 @@ from catsearch.cli.options import (
     model_argument,
     refuse_to_replace,
 )
-from catsearch.data.text import counted, fold, quote
-from catsearch.errors import InputError, did_you_mean
-
-_UNSEEN_NAMED = 5
+from catsearch.data.text import clash_prefix, counted
+from catsearch.errors import InputError
 
 
 @click.command()
@@ -51,7 +49,6 @@ def predict(
     MODEL is a saved model or its study's folder. The result has the columns of DATA, written in the same
     way, then mean, std, lower, upper and note.
     """
-    from catsearch.data.audit import CLASH_PREFIX
     from catsearch.data.coltypes import read_inputs
     from catsearch.data.export import check_destination, write_beside
     from catsearch.data.sheet import read_sheet
@@ -75,16 +72,11 @@ def predict(
         warn(sentence)
 
     inputs = read_inputs(table, schema.numeric, schema.factors)
-    for name, known in schema.factors.items():
-        for label in sorted(set(inputs[name].unique()) - set(map(str, known)))[:_UNSEEN_NAMED]:
-            warn(
-                f"No run had {quote(label)} in column {name!r}, so its rows are predicted from the prior, "
-                f"with a wide interval.{did_you_mean(label, known)}"
-            )
     predicted = fitted.predict_table(inputs, level=level, noise=noise)
+    for sentence in predicted.attrs["notes"]:
+        warn(sentence)
     notes = predicted["note"].to_numpy()
-    while set(map(fold, table.names)) & set(predicted.columns):
-        predicted = predicted.add_prefix(CLASH_PREFIX)
+    predicted = predicted.add_prefix(clash_prefix(predicted.columns, table.names))
     write_beside(table, predicted, out)
 
     if (flagged := notes != "").any():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from catsearch.cli.answers import Answer, answer_options, level_option, notes_table, say_frame, say_remarks
+from catsearch.cli.answers import Answer, answer_options, level_option, say_frame, say_remarks
 from catsearch.cli.console import say, warn
 from catsearch.cli.options import (
     EXISTING_FILE,
@@ -57,8 +57,17 @@ def propagate(
     answer = Answer(model, "propagation", out, overwrite, [inputs], "exceedance")
     fitted = read_model(model)
     laws = read_file(inputs, fitted.schema, sheet, decimal_mark(decimal))
-    found = propagation.propagate(fitted, laws, level=level, samples=samples, noise=noise, random_state=seed)
-    quantiles, curve = found.quantiles(quantile or None), found.curve(limit)
+    found = propagation.propagate(
+        fitted,
+        laws,
+        level=level,
+        samples=samples,
+        noise=noise,
+        quantiles=quantile,
+        limits=limit,
+        random_state=seed,
+    )
+    quantiles, curve = found.quantiles(), found.curve()
 
     say(f"Quantiles of {fitted.schema.target}:")
     say_frame(quantiles, 5)
@@ -77,12 +86,7 @@ def propagate(
             "margin as one target."
         )
         warn(found.notes[-1])
-    sections = {
-        "output_quantiles": quantiles,
-        "exceedance": curve,
-        "propagation_notes": notes_table(found.notes),
-    }
-    answer.write(fitted, [quantiles, curve], sections)
+    answer.write(fitted, [quantiles, curve], propagation=found)
 
 
 def _sibling_targets(model: Path) -> list[str]:

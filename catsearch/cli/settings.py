@@ -22,7 +22,7 @@ _TABLES = ("units", "inputs")
 
 
 @dataclass(frozen=True)
-class Settings:
+class StudySettings:
     """One field for each option of `catsearch fit`, and the study file's tables."""
 
     data: Path
@@ -50,26 +50,23 @@ class Settings:
 
     def audit(self) -> Audit:
         """Read the table of runs and type its columns."""
-        from catsearch.data.audit import Audit, Roles
-        from catsearch.data.limits import MAX_ROWS
-        from catsearch.data.sheet import read_sheet
+        from catsearch.data.inspection import inspect
 
-        # Rows without a result do not count towards the limit, so some more are read.
-        most = 5 * MAX_ROWS
-        named = [*self.target, *self.categorical, *self.numeric, *self.ignore]
-        sheet = read_sheet(self.data, named, self.sheet, decimal_mark(self.decimal), most)
-        if len(sheet) > (most if self.target else MAX_ROWS):
-            raise InputError(
-                f"{self.data} has more than {MAX_ROWS:,} rows, which is the limit for fitting. "
-                "Fit a random sample, or split the table by a factor and fit each part."
-            )
+        audit = inspect(
+            self.data,
+            self.target,
+            categorical=self.categorical,
+            numeric=self.numeric,
+            ignore=self.ignore,
+            noise_std=self.noise_std,
+            groups=self.groups,
+            sheet=self.sheet,
+            decimal=decimal_mark(self.decimal),
+        )
         for table in _TABLES:
             for name in getattr(self, table):
-                sheet.require(name, f" for the study file's [{table}]")
-        return Audit(
-            sheet,
-            Roles(self.target, self.categorical, self.numeric, self.ignore, self.noise_std, self.groups),
-        )
+                audit.sheet.require(name, f" for the study file's [{table}]")
+        return audit
 
     def bounds_by_target(self, audit: Audit) -> dict[str, Bounds]:
         """The bounds of each target that has any."""
@@ -92,16 +89,16 @@ class Settings:
 
 def gather_settings(
     ctx: click.Context, data: Path, options: dict[str, Any], command: click.Command
-) -> Settings:
+) -> StudySettings:
     """The settings for `data`, which is a table, or a study file whose keys are `command`'s options."""
     if data.suffix.lower() != ".toml":
-        return Settings(data, **options)
+        return StudySettings(data, **options)
     typed = {
         name: value
         for name, value in options.items()
         if ctx.get_parameter_source(name) != ParameterSource.DEFAULT
     }
-    return Settings(**(read_study(data, ctx, command) | typed))
+    return StudySettings(**(read_study(data, ctx, command) | typed))
 
 
 def read_study(path: Path, ctx: click.Context, command: click.Command) -> dict[str, Any]:
@@ -116,8 +113,8 @@ def read_study(path: Path, ctx: click.Context, command: click.Command) -> dict[s
         ) from None
     parameters = {parameter.name: parameter for parameter in command.params}
     # Replacing a study is asked for each time, so a file cannot say it.
-    known = [entry.name for entry in fields(Settings) if entry.name != "overwrite"]
-    values: dict[str, Any] = {"out": path.parent / Settings.out}
+    known = [entry.name for entry in fields(StudySettings) if entry.name != "overwrite"]
+    values: dict[str, Any] = {"out": path.parent / StudySettings.out}
     for written, value in content.items():
         key = written.replace("-", "_")
         if key not in known:

@@ -15,7 +15,7 @@ from catsearch.data.atomic import replacing
 from catsearch.errors import InputError
 
 if TYPE_CHECKING:
-    from catsearch.data.cells import Dialect
+    from catsearch.model.fitted import Model
 
 REPORT_FILE = "report.html"
 LEADERBOARD_FILE = "leaderboard.csv"
@@ -56,6 +56,15 @@ class Study:
         stamp = self._unfinished / "fingerprint"
         if stamp.is_file() and stamp.read_bytes() == self._fingerprint.encode():
             return True
+        self.refuse_if_taken(overwrite)
+        shutil.rmtree(self._unfinished, ignore_errors=True)
+        with replacing(stamp) as draft:
+            draft.write_bytes(self._fingerprint.encode())
+        return False
+
+    def refuse_if_taken(self, overwrite: bool) -> None:
+        """Stop if the folder holds a study, finished or not, that may not be replaced."""
+        stamp = self._unfinished / "fingerprint"
         taken = [
             path
             for folder in {self.folder, *self.folders.values()}
@@ -73,10 +82,6 @@ class Study:
                 f"{self.folder} already holds {what}. "
                 "Choose another --out, or pass --overwrite to replace it."
             )
-        shutil.rmtree(self._unfinished, ignore_errors=True)
-        with replacing(stamp) as draft:
-            draft.write_bytes(self._fingerprint.encode())
-        return False
 
     def checkpoint(self, target: str) -> Path:
         """The folder in which the search for `target` keeps its finished work."""
@@ -95,18 +100,20 @@ class Study:
         """What was saved for `target`."""
         return json.loads((self.folders[target] / SUMMARY_FILE).read_text("utf-8"))
 
-    def save(self, target: str, estimator: Any, summary: dict[str, Any], dialect: Dialect) -> None:
+    def save(self, target: str, model: Model, summary: dict[str, Any]) -> None:
         """Write a target's files. None is replaced until all are written, so a full disk mixes nothing."""
         from catsearch.data.export import write_table
+        from catsearch.report import write_report
+        from catsearch.store import write_model
 
-        folder, undrawn = self.folders[target], None
+        folder, source, undrawn = self.folders[target], model.dataset.source, None
         with ExitStack() as files:
             draft = {name: files.enter_context(replacing(folder / name)) for name in FILES[:-1]}
-            estimator.save(draft[MODEL_FILE])
-            write_table(estimator.leaderboard_, draft[LEADERBOARD_FILE], dialect)
+            write_model(model, draft[MODEL_FILE])
+            write_table(model.leaderboard, draft[LEADERBOARD_FILE], source.dialect if source else None)
             draft[SUMMARY_FILE].write_text(json.dumps(summary, indent=2, default=str) + "\n", "utf-8")
             try:
-                estimator.report(folder / REPORT_FILE)
+                write_report(model, folder / REPORT_FILE)
             except OSError:
                 raise
             except BaseException as error:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from catsearch.cli.answers import Answer, answer_options, notes_table, say_frame, say_remarks
+from catsearch.cli.answers import Answer, answer_options, say_frame, say_remarks
 from catsearch.cli.console import say
 from catsearch.cli.options import EXISTING_FILE, Number, decimal_mark, file_options, model_argument
-from catsearch.data.text import fold
+from catsearch.data.text import PREDICTION_COLUMNS, fold
 from catsearch.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
@@ -97,7 +97,6 @@ def suggest(
 
     from catsearch.analysis import campaign, suggestion
     from catsearch.analysis.inputs import read_rows
-    from catsearch.analysis.region import Region
     from catsearch.cli.conditions import Conditions
     from catsearch.store import read_model
 
@@ -124,30 +123,28 @@ def suggest(
         say("There is no run left to propose, so no sheet is written.")
         return
 
-    shown = batch.drop(columns=batch.columns[-4]).reset_index(drop=True)
-    say_frame(shown.round({name: _decimals(fitted) for name in shown.columns[-4:-1]}), 8)
+    say_frame(campaign.shown_columns(fitted, _rounded(fitted, batch)), 8)
     say_remarks(batch.attrs["notes"])
-    sections = {"suggestions": shown, "suggestion_notes": notes_table(batch.attrs["notes"])}
-    if sign := suggestion.SIGNS[goal]:
-        sections["best_so_far"] = campaign.best_so_far(fitted, sign)
-        region = Region(suggestion.with_levels(schema, added, tables)[0], fitted.runs, **limits)
-        if (cells := campaign.level_map(fitted, region, batch, sign)) is not None:
-            sections["suggestion_map"] = cells
-    answer.write(fitted, [_bench_sheet(fitted, batch)], sections)
+    answer.write(fitted, [_bench_sheet(fitted, batch)], suggestions=batch)
 
 
-def _decimals(model: Model) -> int:
-    """Enough for four digits over the range of the results."""
+def _rounded(model: Model, batch: pd.DataFrame) -> pd.DataFrame:
+    """The batch, with four digits of its predictions over the range of the results."""
     import numpy as np
 
-    return 3 - int(np.floor(np.log10(np.ptp(model.runs.y) or abs(model.runs.y[0]) or 1.0)))
+    from catsearch.analysis.campaign import added_names
+
+    y = model.ensemble.runs.y
+    decimals = 3 - int(np.floor(np.log10(np.ptp(y) or abs(y[0]) or 1.0)))
+    return batch.round({added_names(model)[name]: decimals for name in PREDICTION_COLUMNS})
 
 
 def _bench_sheet(model: Model, batch: pd.DataFrame) -> pd.DataFrame:
     """The columns of the user's own table, so that the rows paste under it, and then the predictions."""
-    schema, added = model.schema, list(batch.columns[-5:])
-    own = model.provenance.get("sheet", {}).get("columns", [*schema.columns, schema.target])
+    from catsearch.analysis.campaign import added_names
+
+    schema, source = model.schema, model.dataset.source
+    own = source.columns if source else (*schema.columns, schema.target)
     if schema.target in schema.columns:  # only a model fitted in Python can have this clash
-        own = [*schema.columns, f"{schema.target} (result)"]
-    rounded = batch.round(dict.fromkeys(added[:-1], _decimals(model)))
-    return rounded.reindex(columns=list(dict.fromkeys([*own, *added])))
+        own = (*schema.columns, f"{schema.target} (result)")
+    return _rounded(model, batch).reindex(columns=list(dict.fromkeys([*own, *added_names(model).values()])))

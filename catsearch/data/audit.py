@@ -2,32 +2,36 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from catsearch.data import suspects
+from catsearch.data import checks
 from catsearch.data.coltypes import (
-    holds_numbers,
-    is_padded,
     label_faults,
     labels_of,
     number_faults,
     read_results,
     refuse,
 )
-from catsearch.data.failures import where_failures_cluster
+from catsearch.data.kinds import holds_numbers, is_padded
 from catsearch.data.limits import MAX_INPUTS, MAX_LEVELS, check_size
 from catsearch.data.sheet import Sheet
-from catsearch.data.text import NO_VALUE, PENDING, as_argument, counted, listed, name_rows, quote
+from catsearch.data.source import Source
+from catsearch.data.text import (
+    CLASH_PREFIX,
+    NO_VALUE,
+    PENDING,
+    PREDICTION_COLUMNS,
+    REMARK_COLUMNS,
+    as_argument,
+    name_rows,
+    quote,
+)
+from catsearch.data.unfinished import unfinished_notes
 from catsearch.errors import InputError
-
-# What `predict` and `suggest` add to a table. Fed back as inputs, these would leak the answer.
-PREDICTION_COLUMNS = ("mean", "std", "lower", "upper")
-REMARK_COLUMNS = ("note", "reason")
-CLASH_PREFIX = "predicted_"
 
 _ADDED = re.compile(f"((?:{CLASH_PREFIX})*)({'|'.join(PREDICTION_COLUMNS + REMARK_COLUMNS)})")
 _REMARKS = re.compile(r"(notes?|comments?|remarks?|commentaires?|remarques?|bemerkung(en)?)", re.IGNORECASE)
@@ -59,7 +63,13 @@ class TargetRuns:
     groups: pd.Series | None
     pending: pd.DataFrame
     failed: pd.DataFrame
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
+    source: Source
+
+    @property
+    def fit_options(self) -> dict[str, Any]:
+        """All but `X` and `y`, as arguments for `CatSearchRegressor.fit` and `add_runs`."""
+        return {name: getattr(self, name) for name in ("noise_std", "groups", "pending", "failed", "source")}
 
 
 class Audit:
@@ -121,21 +131,18 @@ class Audit:
         measured = self._has_result[target]
         pending = np.array([cell.casefold() in PENDING for cell in self.sheet.text(target)])
         failed = ~measured & ~pending
-        notes = []
-        for mask, state in ((failed, "failed or missing"), (pending, "empty, so taken as pending")):
-            if mask.any():
-                rows = name_rows(self.sheet.rows[mask].tolist(), 40)
-                notes.append(f"Left out {counted(mask.sum(), 'run')} whose {target!r} is {state}: {rows}.")
-        # Crashed simulations often leave an empty cell, but pending runs would blur marked failures.
-        suspect = failed if failed.any() else pending
-        among = measured | suspect
-        if places := where_failures_cluster(inputs[among], pd.Series(suspect, inputs.index)[among]):
-            notes.append(
-                f"The runs without a result cluster {listed(places)}. "
-                f"{'The' if failed.any() else 'If they failed, the'} model has seen only the survivors "
-                "there, and its predictions and tail estimates may be biased."
-            )
+        notes = unfinished_notes(target, inputs[measured], inputs[pending], inputs[failed])
         noise = self._noise[self.targets.index(target)] if self._noise else None
+        sheet = self.sheet
+        source = Source(
+            name=sheet.path.name,
+            sha256=sheet.sha256,
+            columns=sheet.names,
+            dialect=sheet.dialect.in_unicode(),
+            noise_column=noise,
+            groups_column=self._groups,
+            notes=(*self.notices, *notes),
+        )
         return TargetRuns(
             inputs[measured],
             self.values[target][measured],
@@ -144,6 +151,7 @@ class Audit:
             inputs[pending],
             inputs[failed],
             notes,
+            source,
         )
 
     def _stated_roles(self, roles: Roles) -> dict[str, str]:
@@ -183,11 +191,11 @@ class Audit:
         values, measured, faults = read_results(self.sheet, name)
         values = self._keep(name, "target", values).dropna()
         check_size(int(measured.sum()), 0)
-        if len(values) and suspects.is_total(values):
+        if len(values) and checks.is_total(values):
             faults.append(
                 f"Row {values.index[-1]} holds the sum of {name!r}. Delete the row, or label it 'Total'."
             )
-        if len(marked := suspects.placeholders(values)):
+        if len(marked := checks.placeholders(values)):
             faults.append(
                 f"The target {name!r} is {marked.iloc[0]:g} in {name_rows(marked.index.tolist())}, "
                 "far from all other results. Write 'failed' for a run without a result."
@@ -213,7 +221,9 @@ class Audit:
         elif stated is None and (reason := self._why_no_input(name, used)):
             option = "numeric" if holds_numbers(used) else "categorical"
             self._leave_out(name, reason, option if all(used) else None)
-        elif stated == "numeric" or (stated is None and holds_numbers(used)):
+        elif stated == "numeric" or (
+            stated is None and name not in self.sheet.factors and holds_numbers(used)
+        ):
             self._read_numeric(name, cells, stated is not None)
         else:
             self._read_factor(name, cells, stated is not None)
@@ -239,15 +249,15 @@ class Audit:
         known = values[needed].dropna()
         if not stated:
             index = not self._is_named(name) and name == self.sheet.names[0]
-            if len(known) and suspects.are_run_numbers("index" if index else name, known):
+            if len(known) and checks.are_run_numbers("index" if index else name, known):
                 return self._leave_out(name, "it numbers the runs", "numeric")
             if self._copies_a_target(values):
                 return None
-            if suspects.count_rows(known):
+            if checks.count_rows(known):
                 self.notices.append(
                     f"Column {name!r} counts the rows. If it only identifies them, pass --ignore {argument}."
                 )
-            elif suspects.are_codes(known):
+            elif checks.are_codes(known):
                 self.notices.append(
                     f"Column {name!r} is read as a number, but {known.min():g} to {known.max():g} look like "
                     f"codes. If they name categories, pass --categorical {argument}."
@@ -264,19 +274,19 @@ class Audit:
     def _copies_a_target(self, values: pd.Series) -> bool:
         name = str(values.name)
         for target in self.targets:
-            likeness = suspects.likeness(values, self.values[target])
+            likeness = checks.likeness(values, self.values[target])
             if likeness == "copy":
                 self._leave_out(name, f"it is a copy of the target {target!r}", "numeric")
                 return True
             if likeness == "linear":
                 self.problems.append(
-                    f"Column {name!r} is the target {target!r} again, nearly or in other units. Pass "
+                    f"{checks.likeness_doubt(name, target, likeness)} Pass "
                     f"--ignore {as_argument(name)} if it is a copy, or --numeric {as_argument(name)} if it "
                     "is a true input."
                 )
             elif likeness == "close":
                 self.notices.append(
-                    f"Column {name!r} follows the target {target!r} closely. If it is another result, and "
+                    f"{checks.likeness_doubt(name, target, likeness)} If it is another result, and "
                     f"not known before a run, pass --ignore {as_argument(name)}."
                 )
         return False
@@ -284,7 +294,7 @@ class Audit:
     def _read_factor(self, name: str, cells: list[str], stated: bool) -> None:
         values = self._keep(name, "factor", [label or None for label in labels_of(self.sheet, cells)])
         known, argument = values[self.measured].dropna(), as_argument(name)
-        if not stated and len(known) == self.measured.sum() and suspects.are_names(known):
+        if not stated and len(known) == self.measured.sum() and checks.are_names(known):
             return self._leave_out(
                 name, "it names each run", "numeric" if is_padded(cells) else "categorical"
             )
@@ -304,18 +314,14 @@ class Audit:
         return None
 
     def _check_spelling(self, name: str, values: pd.Series, stated: bool) -> None:
-        argument, variants = as_argument(name), suspects.near_identical(values.dropna())
+        argument, variants = as_argument(name), checks.near_identical(values.dropna())
         if not variants:
-            self.notices += [
-                f"In column {name!r}, only row {(values == typo).idxmax()} has {quote(typo)}. "
-                f"Is {quote(meant)} meant?"
-                for typo, meant in suspects.likely_typos(values).items()
-            ]
+            self.notices += checks.typo_notes(values)
         for alike in variants[:5]:
-            where = listed(
+            where = (
                 f"{quote(label)} ({name_rows(values.index[values == label].tolist(), 3)})" for label in alike
             )
-            found = f"In column {name!r}, {where} differ only in case, accents or punctuation."
+            found = checks.spelling_doubt(name, where)
             if stated:
                 self.notices.append(f"{found} They are kept as different levels.")
             else:
@@ -335,8 +341,4 @@ class Audit:
             if not self._is_named(name) and name not in self._stated
         ]
         factors = (self.values[name][self.measured] for name in inputs if self.role[name] == "factor")
-        self.notices += [
-            f"The factors {listed(map(repr, names))} always vary together, "
-            "so their effects cannot be told apart."
-            for names in suspects.varying_together(factors)
-        ]
+        self.notices += checks.confounded_factors(factors)

@@ -1,54 +1,18 @@
 """Type a sheet's columns: by their cells for fitting, by a model's schema for predicting."""
 
-import re
-from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from catsearch.data.kinds import PADDED, QUANTITY, SPREADSHEET_ERROR, holds_numbers
 from catsearch.data.numerals import Numbers, is_number, readings
 from catsearch.data.sheet import Sheet
 from catsearch.data.text import NO_VALUE, listed, name_rows, quote, tidy
 from catsearch.errors import InputError
 
-_PADDED = re.compile(r"0\d+")
-_SPREADSHEET_ERROR = re.compile(r"#[A-ZÀ-Ý/0 ]+[!?]|#{3,}|[+-]?(?i:inf|infinity)")
-# A number with something beside it: a unit, a currency, or an accountant's sign.
-_QUANTITY = re.compile(r"([$€£¥(]?) ?([+\-−]?\d(?:[\d.,' ]*\d)?(?:[eE][+-]?\d+)?)( ?[^\d\s.,][^\s]{0,11})?")
 _TRUTH = {"true": "True", "false": "False"}
-
-
-def is_padded(cells: Iterable[str]) -> bool:
-    """Whether the numbers among the cells are codes such as ``01``, whose zeros reading would lose."""
-    numbers = [cell for cell in set(cells) if is_number(cell)]
-    return all(cell.isdigit() for cell in numbers) and any(map(_PADDED.fullmatch, numbers))
-
-
-def holds_numbers(cells: Sequence[str]) -> bool:
-    """Whether a column is meant to be numeric, even though some of its cells may be bad."""
-    counts = Counter(
-        cell for cell in cells if cell.casefold() not in NO_VALUE and not _SPREADSHEET_ERROR.fullmatch(cell)
-    )
-    numbers = {cell for cell in counts if is_number(cell)}
-    if is_padded(numbers):
-        return False
-    numbers |= _with_one_unit(counts.keys() - numbers)
-    return 2 * len(numbers) > len(counts) or sum(counts[cell] for cell in numbers) > 0.8 * counts.total()
-
-
-def _with_one_unit(words: set[str]) -> set[str]:
-    """The cells like ``2.5 m`` that share the commonest unit. ``2D`` and ``3a`` are labels."""
-    by_unit: dict[tuple[str, str], dict[str, str]] = {}
-    for word in words:
-        if (match := _QUANTITY.fullmatch(word)) and is_number(match[2]):
-            by_unit.setdefault((match[1], match[3] or ""), {})[word] = match[2]
-    if not by_unit:
-        return set()
-    (before, after), amounts = max(sorted(by_unit.items()), key=lambda item: len(item[1]))
-    plainly_a_unit = before or after[:1] in " %°" or any("." in amount for amount in amounts.values())
-    return set(amounts) if len(amounts) > (1 if plainly_a_unit else 10) else set()
 
 
 def labels_of(sheet: Sheet, cells: Sequence[str]) -> list[str]:
@@ -81,7 +45,7 @@ def number_faults(
     if wrong:
         held = listed((f"row {rows[i]} holds {quote(cells[i])}" for i in wrong), 5)
         advice = f"Correct the {'cell' if len(wrong) == 1 else 'cells'}"
-        if len(wrong) > 1 and all(_QUANTITY.fullmatch(cells[i]) for i in wrong):
+        if len(wrong) > 1 and all(QUANTITY.fullmatch(cells[i]) for i in wrong):
             advice = "Write plain numbers, with any unit in the header and any minus sign in front"
         faults.append(f"Column {name!r} is numeric, but {held}. {advice}{remedy}.")
     if empty:
@@ -94,7 +58,7 @@ def number_faults(
 def label_faults(name: str, cells: Sequence[str], rows: np.ndarray, needed: np.ndarray) -> list[str]:
     """A message for the empty cells of a factor, and one for its spreadsheet errors."""
     unfit = {
-        cell for cell in set(cells) if not cell or (cell[0] == "#" and _SPREADSHEET_ERROR.fullmatch(cell))
+        cell for cell in set(cells) if not cell or (cell[0] == "#" and SPREADSHEET_ERROR.fullmatch(cell))
     }
     bad = [i for i, cell in enumerate(cells) if cell in unfit and needed[i]] if unfit else []
     faults = []
@@ -172,7 +136,7 @@ def _known_spellings(sheet: Sheet, cells: list[str], known: list[str]) -> dict[s
     """Each cell as the model spells it: ``TRUE`` for ``True``, ``2,50`` for ``2.5``. Others stay unseen."""
 
     def meaning(label: str, value: float) -> object:
-        if np.isnan(value) or _PADDED.fullmatch(label):
+        if np.isnan(value) or PADDED.fullmatch(label):
             return _TRUTH.get(label.casefold(), label)
         return value
 

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from catsearch.data.kinds import holds_numbers
+from catsearch.data.text import tidy
 from catsearch.errors import InputError
 
 Label = str | int | float | bool
@@ -91,13 +93,4 @@ def holds_labels(column: pd.Series) -> bool:
     text = np.array([isinstance(cell, str) for cell in column.dropna()])
     if not text.all():
         return bool(text.mean() > 0.5)
-    return not _amounts_as_text(column.dropna().astype(str))
-
-
-def _amounts_as_text(cells: pd.Series) -> bool:
-    """pandas leaves a column as text for one bad cell, or for decimal commas. Whole numbers may be codes."""
-    parsed = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").dropna()
-    n_words, many = len(cells) - len(parsed), parsed.nunique() > 12
-    if not n_words:
-        return many and bool((parsed % 1).any())
-    return n_words <= 0.2 * len(cells) and (many or n_words <= max(1, len(cells) / 20))
+    return not holds_numbers([tidy(cell) for cell in column.dropna().tolist()], typed_as_text=True)

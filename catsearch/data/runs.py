@@ -1,6 +1,5 @@
 """The training runs as arrays, and their folds."""
 
-import warnings
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
@@ -11,7 +10,7 @@ import pandas as pd
 
 from catsearch.data import columns, limits
 from catsearch.data.schema import Points, Schema
-from catsearch.errors import CatSearchWarning, InputError
+from catsearch.errors import InputError, warn_user
 
 Bounds = tuple[float | None, float | None]
 
@@ -40,6 +39,11 @@ class Runs:
         )
 
     @property
+    def constant(self) -> bool:
+        """Whether all results are the same."""
+        return bool(np.ptp(self.y) == 0)
+
+    @property
     def varying_inputs(self) -> tuple[int, ...]:
         return tuple(np.flatnonzero(np.ptp(self.points.x, axis=0) > 0).tolist())
 
@@ -61,25 +65,25 @@ class Runs:
 
     @property
     def limits(self) -> tuple[float, float]:
-        """What no result can pass: the declared bounds, or zero if results pile up against it."""
+        """What no result can pass: the declared bounds, or zero if results crowd against it."""
         low, high = self.bounds
         if low is None:
-            low = 0.0 if _piles_up_at_zero(self.y) else -np.inf
+            low = 0.0 if _crowds_at_zero(self.y) else -np.inf
         high = np.inf if high is None else high
         return (low, high) if np.ptp(self.y) > 0 or len(self) == 1 else (self.y[0], self.y[0])
 
     @cached_property
-    def pile(self) -> np.ndarray:
+    def tied_rows(self) -> np.ndarray:
         """The rows of one result, such as a yield of zero, if it comes up far more often than the others."""
         values, counts = np.unique(self.y, return_counts=True)
         common = counts.max() >= max(4, len(self) / 20)
-        piled = common and len(counts) > 1 and (counts.max() > 2 * np.median(counts) or len(counts) < 6)
-        return np.flatnonzero((self.y == values[counts.argmax()]) & piled)
+        tied = common and len(counts) > 1 and (counts.max() > 2 * np.median(counts) or len(counts) < 6)
+        return np.flatnonzero((self.y == values[counts.argmax()]) & tied)
 
     @cached_property
     def weights(self) -> np.ndarray:
         """With a mean of 1, for comparing models' errors: runs known to be noisy tell little of those."""
-        if self.noise_std is None or np.ptp(self.y) == 0:
+        if self.noise_std is None or self.constant:
             return np.ones(len(self))
         weights = 1 / ((self.noise_std / self.y.std()) ** 2 + 0.05**2)
         return weights / weights.mean()
@@ -98,7 +102,7 @@ class Runs:
         return self.take(np.delete(np.arange(len(self)), rows))
 
 
-def _piles_up_at_zero(y: np.ndarray) -> bool:
+def _crowds_at_zero(y: np.ndarray) -> bool:
     """No result is negative, though many are zero or next to it, as with yields and concentrations."""
     if y.min() < 0:
         return False
@@ -121,7 +125,7 @@ def aligned(values: Any, table: pd.DataFrame, name: str) -> pd.Series:
             f"{name!r} has the table's row labels in another order, and is matched by position. "
             "If the labels should decide, reorder it with .loc[X.index]."
         )
-        warnings.warn(message, CatSearchWarning, stacklevel=6)
+        warn_user(message)
     return pd.Series(array.ravel(), index=table.index, name=name)
 
 
@@ -196,17 +200,10 @@ def _joined(replicates: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return pd.factorize(connected_components(links, directed=False)[1][groups])[0]
 
 
-def check_unseen(runs: Runs, points: Points, y: np.ndarray, table: pd.DataFrame) -> None:
-    """Refuse a validation table that is too short to score, or that is made of training runs."""
-    if len(y) < 2:
-        raise InputError(f"The validation table has {len(y)} rows; give at least 2.")
-    trained = set(map(tuple, np.c_[runs.points.x, runs.points.z, runs.y].tolist()))
-    copied = np.array([tuple(row) in trained for row in np.c_[points.x, points.z, y].tolist()])
-    if copied.mean() > 0.2:
-        raise InputError(
-            f"{copied.sum()} rows of the validation table, from row {table.index[np.argmax(copied)]} on, are "
-            "also training runs, so its scores would flatter the model. Remove them from one of the tables."
-        )
+def repeats_runs(runs: Runs, points: Points, y: np.ndarray) -> np.ndarray:
+    """Which of these rows have the inputs and the result of one of the runs."""
+    known = set(map(tuple, np.c_[runs.points.x, runs.points.z, runs.y].tolist()))
+    return np.array([tuple(row) in known for row in np.c_[points.x, points.z, y].tolist()], dtype=bool)
 
 
 def merge_copies(runs: Runs) -> Runs:

@@ -1,6 +1,5 @@
 """The frozen description of a table: columns by name, levels by label."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
@@ -10,7 +9,7 @@ import pandas as pd
 
 from catsearch.data import columns, limits
 from catsearch.data.columns import Label, label_key
-from catsearch.errors import CatSearchWarning, InputError, did_you_mean
+from catsearch.errors import InputError, did_you_mean, warn_user
 
 
 class Points(NamedTuple):
@@ -25,6 +24,14 @@ class Points(NamedTuple):
 
     def take(self, rows: np.ndarray | slice) -> "Points":
         return Points(self.x[rows], self.z[rows])
+
+    def spread_evenly(self, count: int, ignored_factor: int) -> "Points":
+        """Rows from all over the table: sorted by the other inputs, one from each of `count` stretches."""
+        others = np.c_[self.x, np.delete(self.z, ignored_factor, axis=1)]
+        ranked = np.lexsort([np.zeros(len(others)), *others.T[::-1]])
+        count = min(count, len(ranked))
+        places = (np.arange(count) + np.random.default_rng(0).random(count)) * len(ranked) / count
+        return self.take(ranked[places.astype(int)])
 
     def at_each_level(self, factor: int, n_levels: int) -> "Points":
         """All rows with the factor at its first level, then all at its second, and so on."""
@@ -46,8 +53,8 @@ def as_frame(X: Any) -> pd.DataFrame:
         raise InputError("The inputs are a sparse matrix. Convert it with toarray().")
     if not has_names(X):
         return _from_array(X)
-    if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):  # another library's data frame
-        X = {name: list(X[name]) for name in X.columns}
+    if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):
+        X = _from_other_library(X)
     if isinstance(X, Mapping) and not any(map(pd.api.types.is_list_like, X.values())):  # one row
         X = [X]
     X = pd.DataFrame(X)
@@ -55,6 +62,27 @@ def as_frame(X: Any) -> pd.DataFrame:
     if X.columns.has_duplicates:
         raise InputError(f"Two columns are called {X.columns[X.columns.duplicated()][0]!r}. Rename one.")
     return X
+
+
+def _from_other_library(X: Any) -> dict[str, Any]:
+    """The columns of a polars or Arrow table. One by one, since converting a whole frame needs pyarrow."""
+    import narwhals.stable.v2 as nw
+
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, nw.DataFrame):
+        return {name: list(X[name]) for name in X.columns}
+    converted: dict[str, Any] = {}
+    for column in frame.iter_columns():
+        values: Any = column.to_numpy() if column.dtype.is_numeric() else column.to_list()
+        if column.dtype in (nw.Categorical, nw.Enum):
+            # Plain polars categories are shared among columns, so only those in use are this column's.
+            shared = frame.implementation.is_polars() and column.dtype == nw.Categorical
+            declared = None if shared else column.cat.get_categories().to_list()
+            values = pd.Categorical(values, declared, nw.is_ordered_categorical(column))
+        converted[column.name] = values
+    return converted
 
 
 def _from_array(X: Any) -> pd.DataFrame:
@@ -118,6 +146,11 @@ class Schema:
         return self.columns != tuple(f"x{j}" for j in range(len(self.columns)))
 
     @property
+    def all_levels(self) -> dict[str, tuple[Label, ...]]:
+        """Each factor's labels in the order of their codes, the untried ones last."""
+        return {name: levels + self.untried.get(name, ()) for name, levels in self.factors.items()}
+
+    @property
     def n_levels(self) -> tuple[int, ...]:
         return tuple(len(levels) for levels in self.factors.values())
 
@@ -148,7 +181,7 @@ class Schema:
                 )
             if self.named and len(self.columns) > 1:
                 message = f"X has no column names, so its columns are read as {list(self.columns)}."
-                warnings.warn(message, CatSearchWarning, stacklevel=5)
+                warn_user(message)
             return table.set_axis(self.columns, axis=1)
         for name in self.columns:
             if name not in table:
@@ -191,8 +224,15 @@ class Schema:
         return table
 
 
+def as_keys(given: Iterable[str | int] | str | int | None) -> list[str | int]:
+    """A list of column names or positions, from none, one or several."""
+    if given is None:
+        return []
+    return [given] if isinstance(given, str | int) else list(given)
+
+
 def _declared_names(given: Iterable[str | int] | None, names: list[str]) -> set[str]:
-    listed = [] if given is None else [given] if isinstance(given, str | int) else list(given)
+    listed = as_keys(given)
     if any(isinstance(name, bool | np.bool_) for name in listed):
         raise InputError("categorical holds True or False. Give a list of column names or positions.")
     declared = [_column_name(key, names) for key in listed]

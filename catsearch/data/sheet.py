@@ -41,6 +41,8 @@ class Sheet:
         Sentences on the rows that were taken for titles, units or totals.
     marks, decimal_stated
         The decimal marks that the cells prove, and whether the user named one.
+    factors
+        The columns whose type in a data frame makes them factors.
     """
 
     path: Path
@@ -53,6 +55,7 @@ class Sheet:
     skipped: tuple[str, ...]
     marks: set[str]
     decimal_stated: bool
+    factors: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.rows)

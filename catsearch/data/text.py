@@ -12,6 +12,11 @@ NO_RESULT = frozenset(
 PENDING = frozenset({"", "pending"})
 NO_VALUE = NO_RESULT | PENDING
 
+# What `predict` and `suggest` add to a table. Fed back as inputs, these would leak the answer.
+PREDICTION_COLUMNS = ("mean", "std", "lower", "upper")
+REMARK_COLUMNS = ("note", "reason")
+CLASH_PREFIX = "predicted_"
+
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 # Apostrophes count too, so that a label which starts with its own survives the round trip.
 _FORMULA = re.compile(r"['\s]*[=+\-@].", re.DOTALL)
@@ -27,6 +32,26 @@ def tidy(cell: str) -> str:
 def fold(name: str) -> str:
     """The key under which two spellings of a column name are the same."""
     return "".join(unicodedata.normalize("NFKC", tidy(name)).casefold().split()).lstrip("#")
+
+
+def clash_prefix(added: Iterable[str], present: Iterable[str]) -> str:
+    """What to put before the names of added columns, so that none is taken for one that is present."""
+    added, taken, prefix = list(added), set(map(fold, present)), ""
+    while any(prefix + name in taken for name in added):
+        prefix += CLASH_PREFIX
+    return prefix
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out, so that a label cannot steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def in_columns(rows: Iterable[Sequence[str]], indent: str = "") -> list[str]:
+    """Rows of cells as lines, with the cells aligned."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), 40) for column in zip(*cells, strict=True)]
+    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def guard(text: str) -> str:

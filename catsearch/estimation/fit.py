@@ -1,27 +1,30 @@
 """Fit one structure from several starts, and score the result in closed form."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from catsearch.estimation.optimiser import Point, minimise
-from catsearch.estimation.penalised import Penalised
+from catsearch import heuristics
+from catsearch.clock import UNLIMITED, Clock
+from catsearch.estimation.optimiser import Iterate, minimise
+from catsearch.estimation.penalised import PenalisedLikelihood
 from catsearch.gp import criteria
-from catsearch.gp.crossvalidation import leave_one_out_with_refit
+from catsearch.gp.crossvalidation import errors_in_y, leave_one_out_with_refit
 from catsearch.gp.likelihood import Likelihood
 from catsearch.kernels import Structure
-from catsearch.kernels.outputs import Transform
 
 
-class Effort(NamedTuple):
+class OptimiserOptions(NamedTuple):
+    """How long one fit may go on."""
+
     iterations: int = 60
     tolerance: float = 0.02  # on the log-likelihood
-    heat: int = 5  # iterations that each of several starts gets before the best goes on alone
+    warm_up: int = 5  # iterations that each of several starts gets before the best goes on alone
     hopeless: float = -np.inf  # stop once the evidence seems unable to reach this
-    deadline: float = np.inf  # on time.time()
+    clock: Clock = UNLIMITED
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +43,7 @@ class Fit:
     misfit: float  # the mean square of those residuals before standardising, over the core's variance
     steps: int
     seconds: float
-    cut_short: bool  # by the deadline
+    status: str  # "converged", "iteration limit", "abandoned" as hopeless, or "out of time"
 
     @property
     def loo_q2(self) -> float:
@@ -63,39 +66,49 @@ class Fit:
         return criteria.bic(self.nll, self.n_parameters, self.n_rows)
 
 
-def fit(objective: Penalised, starts: list[np.ndarray], effort: Effort) -> Fit:
+def fit(objective: PenalisedLikelihood, starts: list[np.ndarray], options: OptimiserOptions) -> Fit:
     """Raises FloatingPointError if no start gives a covariance matrix that can be factorised."""
     began, steps = time.perf_counter(), 0
 
-    def give_up(iteration: int, point: Point, pace: float) -> bool:
-        if time.time() > effort.deadline:
-            return True
-        reach = pace * min(effort.iterations - iteration, 12)
-        return iteration % 3 == 2 and objective.log_evidence(point) + reach < effort.hopeless
+    def give_up(iteration: int, point: Iterate, pace: float) -> str | None:
+        if options.clock.expired():
+            return "out of time"
+        reach = pace * min(options.iterations - iteration, heuristics.HOPELESS_HORIZON)
+        if iteration % 3 == 2 and objective.log_evidence(point) + reach < options.hopeless:
+            return "abandoned"
+        return None
 
     if len(starts) > 1:
         reached = []
         for start in starts:
-            point, spent = minimise(objective, start, effort.heat, effort.tolerance, give_up)
+            point, spent, _ = minimise(objective, start, options.warm_up, options.tolerance, give_up)
             steps += spent
             reached.append((np.inf, start) if point is None else (point.value, point.theta))
-            if time.time() > effort.deadline:
+            if options.clock.expired():
                 break
         starts = [min(reached, key=lambda pair: pair[0])[1]]
-    point, spent = minimise(objective, starts[0], effort.iterations, effort.tolerance, give_up)
+    point, spent, status = minimise(objective, starts[0], options.iterations, options.tolerance, give_up)
     if point is None:
         raise FloatingPointError("the covariance matrix cannot be factorised at any start")
-    return _scored(objective, point, steps + spent, began, time.time() > effort.deadline)
+    if options.clock.expired():
+        status = "out of time"
+    return _scored(objective, point, steps + spent, began, status)
 
 
-def _scored(objective: Penalised, point: Point, steps: int, began: float, cut_short: bool) -> Fit:
+def rescored(objective: PenalisedLikelihood, earlier: Fit, theta: np.ndarray) -> Fit:
+    """A fit's scores at another theta. The evidence belongs to the structure, so it stays."""
+    scored = fit(objective, [theta], OptimiserOptions(iterations=0))
+    kept = ("log_evidence", "steps", "seconds", "status")
+    return replace(scored, **{name: getattr(earlier, name) for name in kept})
+
+
+def _scored(objective: PenalisedLikelihood, point: Iterate, steps: int, began: float, status: str) -> Fit:
     likelihood: Likelihood = objective.likelihood
     layout, state, y = likelihood.layout, point.state, likelihood.runs.y
     residual, variance, leverage = leave_one_out_with_refit(likelihood, state)
     refit_variance, refit_squares = variance / (1 - leverage), residual**2 / (variance * (1 - leverage))
-    transform = Transform(likelihood.output, point.theta[layout.output])
-    median, slope = transform.inverse(state.t - residual), transform.forward(y)[1] * (y.std() or 1.0)
-    errors = np.round(np.clip((y - median) / (y.std() or 1.0), -1e6, 1e6), 9)
+    slope = likelihood.transform(point.theta).forward(y)[1] * (y.std() or 1.0)
+    errors = errors_in_y(likelihood, state, residual)
     evidence = objective.log_evidence(point)
     if not (np.isfinite(evidence) and np.isfinite(errors).all()):
         raise FloatingPointError("the fitted model gives scores that are not finite")
@@ -104,7 +117,7 @@ def _scored(objective: Penalised, point: Point, steps: int, began: float, cut_sh
         theta=point.theta,
         log_evidence=evidence,
         nll=likelihood.plain_nll(state),
-        n_parameters=layout.n_free + len(likelihood.basis) + (not likelihood.known_noise),
+        n_parameters=layout.n_free + len(likelihood.basis) + int(not likelihood.noise.fixes_scale),
         loo_errors=errors,
         loo_scores=residual / np.sqrt(variance),
         corrected_error=float(np.mean(likelihood.runs.weights * (errors / (1 - leverage)) ** 2)) + 1e-18,
@@ -112,5 +125,5 @@ def _scored(objective: Penalised, point: Point, steps: int, began: float, cut_sh
         misfit=float(np.mean(residual**2) / state.variance),
         steps=steps,
         seconds=time.perf_counter() - began,
-        cut_short=cut_short,
+        status=status,
     )

@@ -31,8 +31,8 @@ class LeaveOneOutError(Likelihood):
         diagonal = np.maximum(Q.diagonal(), 1e-300)
         errors = alpha / diagonal
         weighted = Q * (errors / np.sqrt(diagonal))
-        traces, pushes = self.contract(state, weighted @ weighted.T, alpha)
-        return (traces - pushes @ (Q @ (errors / diagonal))) / np.mean(errors**2), pushes
+        traces, variates = self.contract(state, weighted @ weighted.T, alpha)
+        return (traces - variates @ (Q @ (errors / diagonal))) / np.mean(errors**2), variates
 
 
 def residual_scale(loo_scores: np.ndarray) -> float:

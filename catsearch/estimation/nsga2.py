@@ -5,20 +5,18 @@ u = H^½ (theta - optimum), with H the curvature there: a step of length r costs
 whatever its direction.
 """
 
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from catsearch.estimation.penalised import Penalised
+from catsearch.clock import UNLIMITED, Clock
+from catsearch.estimation.floors import DEFAULT_FLOORS, GENERATIONS, POPULATION, Floors
+from catsearch.estimation.penalised import PenalisedLikelihood
 from catsearch.gp import criteria
-from catsearch.gp.crossvalidation import leave_one_out
-from catsearch.kernels.base import check_choice
-from catsearch.kernels.outputs import Transform
+from catsearch.gp.crossvalidation import errors_in_y, leave_one_out
 
-RULES = ("noise_floor", "likelihood", "iae", "centre")
 REACH = 6.0  # half the width of the box of u
 _LEAST_CURVATURE = 1.0  # keeps the box finite along parameters that the data do not settle
 _FAILED = (1e30, 1.0, 1e30)  # finite, because pymoo can rank NaN first
@@ -47,13 +45,13 @@ class Tradeoff(NamedTuple):
 class _Archive:
     """Every point tried, with its objective, its IAE and its mean squared error over the variance of y."""
 
-    def __init__(self, objective: Penalised, deadline: float) -> None:
-        self.objective, self.deadline, self.cut_short = objective, deadline, False
+    def __init__(self, objective: PenalisedLikelihood, clock: Clock) -> None:
+        self.objective, self.clock, self.cut_short = objective, clock, False
         self.tried: dict[bytes, tuple[np.ndarray, tuple[float, float, float]]] = {}
 
     def score(self, theta: np.ndarray) -> tuple[float, float, float]:
         if (key := theta.tobytes()) not in self.tried:
-            self.cut_short = bool(self.tried) and time.time() > self.deadline
+            self.cut_short = bool(self.tried) and self.clock.expired()
             if self.cut_short:
                 return _FAILED
             self.tried[key] = theta, self._measure(theta)
@@ -63,43 +61,34 @@ class _Archive:
         value, state = self.objective.value(theta)
         if state is None:
             return _FAILED
-        likelihood, y = self.objective.likelihood, self.objective.likelihood.runs.y
-        residual, variance = leave_one_out(likelihood, state)
-        median = Transform(likelihood.output, theta[likelihood.layout.output]).inverse(state.t - residual)
-        error = float(np.mean(np.round((y - median) / (y.std() or 1.0), 9) ** 2))
+        residual, variance = leave_one_out(self.objective.likelihood, state)
+        error = float(np.mean(errors_in_y(self.objective.likelihood, state, residual) ** 2))
         scores = value, criteria.iae(criteria.central_levels(residual / np.sqrt(variance))), error
         return scores if np.isfinite(scores).all() else _FAILED
 
 
 def nsga2(
-    objective: Penalised,
+    objective: PenalisedLikelihood,
     optimum: np.ndarray,
-    population: int = 80,
-    generations: int = 50,
+    population: int = POPULATION,
+    generations: int = GENERATIONS,
     seed: int = 0,
-    deadline: float = np.inf,
+    clock: Clock = UNLIMITED,
     *,
-    q2_floor: float | None = None,
-    q2_drop: float = 0.05,
-    q2_ratio: float | None = None,
-    error_ratio: float = 1.05,
-    choose: str = "noise_floor",
+    floors: Floors = DEFAULT_FLOORS,
     stop_at_floor: bool = False,
 ) -> Tradeoff:
     """Search around the optimum of `objective`. The first population counts as a generation.
 
-    Every floor that is given holds. With Q²₀ the optimum's, they are Q² ≥ `q2_floor`,
-    Q² ≥ Q²₀ - `q2_drop`, Q² ≥ `q2_ratio` Q²₀, and an error of at most `error_ratio` times the optimum's.
     With `stop_at_floor`, nothing is searched if the default rule would accept the optimum itself.
     Raises FloatingPointError if the optimum has no scores.
     """
-    check_choice("choose", choose, RULES)
-    archive = _Archive(objective, deadline)
+    archive, choose = _Archive(objective, clock), floors.choose
     noise_floor = criteria.iae_noise_floor(len(objective.likelihood.runs))
     with np.errstate(all="ignore"):
         if (first := archive.score(optimum)) == _FAILED:
             raise FloatingPointError("the likelihood's optimum gives scores that are not finite")
-        ceiling = _error_ceiling(first[2], q2_floor, q2_drop, q2_ratio, error_ratio)
+        ceiling = floors.error_ceiling(first[2])
         settled = (
             stop_at_floor and choose == "noise_floor" and first[1] <= noise_floor and first[2] <= ceiling
         )
@@ -112,20 +101,8 @@ def nsga2(
     return _tradeoff(archive, ceiling, choose, noise_floor)
 
 
-def _error_ceiling(
-    error: float, floor: float | None, drop: float, ratio: float | None, error_ratio: float
-) -> float:
-    """The floors as one limit on 1 - Q², which keeps its digits where Q² is nearly 1."""
-    return min(
-        np.inf if floor is None else 1 - floor,
-        error + drop,
-        np.inf if ratio is None else error + (1 - ratio) * abs(1 - error),  # also sound for a negative Q²
-        np.inf if np.isinf(error_ratio) else error * error_ratio**2,
-    )
-
-
 def _placer(
-    objective: Penalised, optimum: np.ndarray, free: np.ndarray
+    objective: PenalisedLikelihood, optimum: np.ndarray, free: np.ndarray
 ) -> Callable[[np.ndarray], np.ndarray]:
     """The map from rows of u to rows of theta."""
     state = objective.value(optimum)[1]

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from catsearch.gp.compiled import add_multiple, cholesky, compiled, dot, solve
+from catsearch.gp.jit import compiled
+from catsearch.gp.linalg import add_multiple, cholesky, dot, solve
 
 MEMORY = 6
 LONGEST_STEP = 2.5
@@ -26,7 +27,7 @@ class Objective(Protocol):
         """The gradient, and a positive semidefinite stand-in for the Hessian."""
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     theta: np.ndarray
     value: float
     state: Any
@@ -77,51 +78,58 @@ def minimise(
     start: np.ndarray,
     iterations: int,
     tolerance: float,
-    give_up: Callable[[int, Point, float], bool] = lambda iteration, point, pace: False,
-) -> tuple[Point | None, int]:
-    """The best point found, or None if the start has no value, and the number of gradients spent.
+    give_up: Callable[[int, Iterate, float], str | None] = lambda iteration, point, pace: None,
+) -> tuple[Iterate | None, int, str]:
+    """The best point found, or None if the start has no value; the gradients spent; and why it stopped.
 
-    It stops when two steps running gain less than `tolerance`, or when `give_up` says so on seeing
+    It stops when two steps running gain less than `tolerance`, or when `give_up` gives a reason on seeing
     the iteration, the point and the recent gain per step.
     """
     theta = np.clip(start, objective.lower, objective.upper)
     value, state = objective.value(theta)
     if not np.isfinite(value):
-        return None, 1
-    point = Point(theta, value, state, *objective.slopes(state))
+        return None, 1, "failed"
+    point = Iterate(theta, value, state, *objective.slopes(state))
     steps, changes = np.empty((MEMORY, len(theta))), np.empty((MEMORY, len(theta)))
     remembered, damping, last_gain, pace, spent = 0, 1e-2, np.inf, 0.0, 1
+    status = "converged"
     for iteration in range(iterations if len(theta) else 0):
         step = _direction(
             point.theta, point.gradient, point.curvature, objective.lower, objective.upper,
             steps[:remembered], changes[:remembered], damping,
         )  # fmt: skip
-        promise = -float(point.gradient @ step)
-        if 0 <= promise < tolerance and not remembered:
+        expected_decrease = -float(point.gradient @ step)
+        if 0 <= expected_decrease < tolerance and not remembered:
             break
         length, value = 1.0, np.inf
-        for _ in range(4 if promise > 0 else 0):
+        for _ in range(4 if expected_decrease > 0 else 0):
             value, state = objective.value(point.theta + length * step)
             if value < point.value:
                 break
-            excess = value - point.value + length * promise
-            length *= max(0.1, min(0.5, length * promise / (2 * excess)))
+            excess = value - point.value + length * expected_decrease
+            length *= max(0.1, min(0.5, length * expected_decrease / (2 * excess)))
         if not value < point.value:
-            if not remembered and (damping > 1e3 or 0 <= promise < 10 * tolerance):
+            if not remembered and (damping > 1e3 or 0 <= expected_decrease < 10 * tolerance):
                 break
             remembered, damping = 0, damping if remembered else 30 * damping + 1
             continue
         damping = max(damping / 4, 1e-6) if length == 1 else 2 * damping + 0.1
         gain = point.value - value
-        reached = Point(point.theta + length * step, value, state, *objective.slopes(state))
+        reached = Iterate(point.theta + length * step, value, state, *objective.slopes(state))
         change = reached.gradient - point.gradient
-        if 0.1 * promise < step @ change:
+        if 0.1 * expected_decrease < step @ change:
             steps[1:], changes[1:] = steps[:-1], changes[:-1]
             steps[0], changes[0], remembered = length * step, change, min(remembered + 1, MEMORY)
         else:
             remembered = 0
-        point, spent, pace = reached, spent + 1, gain if spent == 1 else 0.6 * pace + 0.4 * gain
-        if max(gain, last_gain) < tolerance or give_up(iteration, point, pace):
+        pace = gain if spent == 1 else 0.6 * pace + 0.4 * gain
+        point, spent = reached, spent + 1
+        if max(gain, last_gain) < tolerance:
+            break
+        if reason := give_up(iteration, point, pace):
+            status = reason
             break
         last_gain = gain
-    return point, spent
+    else:
+        status = "iteration limit" if len(theta) else status
+    return point, spent, status

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from catsearch.estimation.optimiser import Point
-from catsearch.gp.compiled import compiled
+from catsearch.estimation.optimiser import Iterate
+from catsearch.gp.jit import compiled
 from catsearch.gp.likelihood import Likelihood, State
 from catsearch.kernels.prior import DEGREES_OF_FREEDOM as NU
 
@@ -31,7 +31,7 @@ def _add_penalty_slopes(
         curvature[p, p] += precision
 
 
-class Penalised:
+class PenalisedLikelihood:
     """Negative log posterior, up to a constant. Without `shrinkage` the priors are flat within their box."""
 
     def __init__(self, likelihood: Likelihood, shrinkage: bool = True) -> None:
@@ -45,12 +45,12 @@ class Penalised:
         return (np.inf if state is None else state.nll + _penalty(theta, self.centre, self.scale)), state
 
     def slopes(self, state: State) -> tuple[np.ndarray, np.ndarray]:
-        gradient, pushes = self.likelihood.gradient(state)
-        curvature = self.likelihood.information(state, pushes) if len(gradient) else np.empty((0, 0))
+        gradient, variates = self.likelihood.gradient(state)
+        curvature = self.likelihood.information(state, variates) if len(gradient) else np.empty((0, 0))
         _add_penalty_slopes(state.theta, self.centre, self.scale, gradient, curvature)
         return gradient, curvature
 
-    def log_evidence(self, optimum: Point) -> float:
+    def log_evidence(self, optimum: Iterate) -> float:
         """Laplace's approximation, with the information matrix for the Hessian."""
         likelihood = self.likelihood
         log_prior = np.sum(_LOG_PEAK - np.log(self.scale)) - _penalty(optimum.theta, self.centre, self.scale)

@@ -10,14 +10,14 @@ is sought with no Jacobian term.
 
 import numpy as np
 
-from catsearch.estimation.penalised import Penalised
+from catsearch.estimation.penalised import PenalisedLikelihood
 from catsearch.gp.likelihood import Likelihood, State
 
 _A = 0.2
 _FLAT = 1e6  # a scale at which a shrinkage prior has no pull
 
 
-class Robust(Penalised):
+class RobustPosterior(PenalisedLikelihood):
     """The robust prior is on the length-scales and the nugget; `shrinkage` is about the other parameters."""
 
     def __init__(self, likelihood: Likelihood, shrinkage: bool = True) -> None:
@@ -28,8 +28,8 @@ class Robust(Penalised):
         # t = Σ weights exp(signs theta)
         self._signs, self._weights = np.zeros(layout.size), np.zeros(layout.size)
         self._signs[lengths], self._weights[lengths] = -1, spacing
-        if len(lengths) and layout.noise is not None and not layout.known_noise:
-            self._signs[layout.noise] = self._weights[layout.noise] = 1
+        if len(lengths) and layout.nugget is not None:
+            self._signs[layout.nugget] = self._weights[layout.nugget] = 1
         self._applies = bool(len(lengths))
         self.scale[self._weights > 0] = _FLAT
 

@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from catsearch import heuristics
 from catsearch.estimation.fit import Fit
 from catsearch.gp.layout import CORE, Layout
 from catsearch.kernels import Resemblance
-
-NOISE_SHARE = 0.03
 
 
 def cold_starts(layout: Layout, count: int, rng: np.random.Generator) -> list[np.ndarray]:
@@ -18,20 +17,22 @@ def cold_starts(layout: Layout, count: int, rng: np.random.Generator) -> list[np
     """
     centre, scale, *_ = layout.prior
     starts = [
-        centre + scale * rng.standard_normal(layout.size) * (0.05 if k < 2 else 0.8)
+        centre
+        + scale
+        * rng.standard_normal(layout.size)
+        * (heuristics.START_JITTER if k < 2 else heuristics.START_SCATTER)
         for k in range(max(count, 2))
     ]
-    starts[0][layout.lengths] -= 0.5
-    starts[1][layout.lengths] = centre[layout.lengths] - 2.2
+    starts[0][layout.lengths] += heuristics.SMOOTH_START
+    starts[1][layout.lengths] = centre[layout.lengths] + heuristics.WIGGLY_START
     for slot in layout.slots:
         apart = 1 - np.eye(slot.kernel.n_levels)
         jiggle = 1 + 0.1 * rng.random(len(apart))
-        for start, distance in zip(starts, (0.5, 1.2), strict=False):
+        for start, distance in zip(starts, heuristics.START_LEVEL_DISTANCES, strict=False):
             shared = np.exp(-(distance**2))
             seen = Resemblance(1 - (1 - shared) * apart, distance * apart * jiggle * jiggle[:, None])
             start[slot.parameters] = slot.kernel.start(seen)
-    if layout.noise is not None:
-        starts[1][layout.noise] = centre[layout.noise] - 3
+    starts[1][layout.noise] = centre[layout.noise] + heuristics.WIGGLY_START_NOISE
     return starts[:count]
 
 
@@ -59,8 +60,9 @@ def inherited_starts(
         elif slot.kernel.size:
             renewed.append(slot)
     # A nugget tuned to the parent's exact fit would make any change look catastrophic.
-    if layout.noise is not None and not layout.known_noise:
-        theta[layout.noise] = max(theta[layout.noise], np.log(NOISE_SHARE * parent.misfit + 1e-16))
+    if layout.nugget is not None:
+        least = np.log(heuristics.INHERITED_NOISE_SHARE * parent.misfit + 1e-16)
+        theta[layout.nugget] = max(theta[layout.nugget], least)
     starts = [theta.copy() for _ in range(max((len(views(slot.factor)) for slot in renewed), default=1))]
     for slot in renewed:
         for k, start in enumerate(starts):

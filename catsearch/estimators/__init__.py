@@ -10,7 +10,18 @@ __all__ = ["CatSearchRegressor", "GPRegressor", "load"]
 
 
 def load(path: str | PathLike[str]) -> CatSearchRegressor | GPRegressor:
-    """The fitted estimator that `save` wrote to that file."""
+    """Open a saved model of any released format.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that `save` or `catsearch fit` wrote.
+
+    Returns
+    -------
+    CatSearchRegressor or GPRegressor
+        Fitted, and of the class that saved it.
+    """
     model = read_model(path)
-    kind = CatSearchRegressor if "preset" in model.provenance else GPRegressor
+    kind = CatSearchRegressor if model.origin.search else GPRegressor
     return kind.from_model(model)

@@ -6,24 +6,24 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from catsearch.data import columns
-from catsearch.data.runs import Bounds, Runs, aligned, check_unseen, read_noise
-from catsearch.data.schema import Points, Schema
+from catsearch.clock import Interrupted
+from catsearch.data.dataset import Dataset, read_dataset, read_validation
+from catsearch.data.extension import extended
+from catsearch.data.runs import Bounds
+from catsearch.data.source import Source
 from catsearch.errors import InputError
-from catsearch.estimators.base import Regressor, read_table, seed_from
+from catsearch.estimators.base import Regressor, warn_of_column_vector
 from catsearch.estimators.stated import GPRegressor
-from catsearch.gp.compiled import one_thread
 from catsearch.model.fitted import Model
 from catsearch.model.front import on_front
-from catsearch.search.candidates import Recipe
-from catsearch.search.study import Progress, Study
-from catsearch.search.validation import held_out_table, scores_of
+from catsearch.options import seed_from
+from catsearch.procedure.fitting import Progress, searched_model
+from catsearch.procedure.result import Request
+from catsearch.search.candidate import Recipe
 from catsearch.space.definition import SearchSpace
 from catsearch.space.moves import Move
-from catsearch.space.scope import Scope
 
 
 class CatSearchRegressor(Regressor):
@@ -44,6 +44,14 @@ class CatSearchRegressor(Regressor):
     random_state : int
     bounds : (low, high), optional
         Limits that the output cannot pass, such as (0, 100) for a yield. Either may be None.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> runs = pd.read_csv("examples/waves.csv")
+    >>> model = CatSearchRegressor("fast").fit(runs.drop(columns="height"), runs["height"])
+    >>> model.predict_interval(runs.head(3)).shape
+    (3, 2)
     """
 
     def __init__(
@@ -66,10 +74,17 @@ class CatSearchRegressor(Regressor):
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
-        record, bounds = model.provenance, model.runs.bounds
-        estimator = cls(record["preset"], SearchSpace(**record["space"]), list(model.schema.factors) or None)
-        estimator.set_params(time_limit=record["time_limit"], random_state=record["seed"])
-        return estimator.set_params(bounds=None if bounds == (None, None) else bounds)._hold(model)
+        """The fitted estimator around a searched model, with the parameters that would search again."""
+        search, bounds = model.origin.search, model.runs.bounds
+        assert search is not None
+        return cls(
+            preset=search.preset,
+            space=SearchSpace.from_saved(search.space),
+            categorical=list(model.schema.factors) or None,
+            time_limit=search.time_limit,
+            random_state=model.origin.seed,
+            bounds=None if bounds == (None, None) else bounds,
+        )._hold(model)
 
     def fit(
         self,
@@ -80,11 +95,18 @@ class CatSearchRegressor(Regressor):
         validation: tuple[Any, Any] | None = None,
         progress: Progress | None = None,
         checkpoint: str | PathLike[str] | None = None,
+        pending: Any = None,
+        failed: Any = None,
+        source: Source | None = None,
     ) -> Self:
         """Search, validate and average.
 
         Parameters
         ----------
+        X : data frame, mapping of columns or array
+            One row for each run. Text, category and bool columns are factors.
+        y : array
+            The result of each run.
         noise_std : float or array, optional
             The known standard deviation of each run's noise, in the units of y.
         groups : array, optional
@@ -95,85 +117,103 @@ class CatSearchRegressor(Regressor):
             Called with the name of the stage and the share of the work that is done.
         checkpoint : path, optional
             A folder that keeps finished work, so that the same call made again resumes.
+        pending, failed : data frame, optional
+            The inputs of runs that are under way, and of runs that gave no result. `suggest` avoids both.
+        source : Source, optional
+            The file behind the table, as `catsearch.inspect` describes it.
 
+        Returns
+        -------
+        self
+
+        Notes
+        -----
         On Ctrl-C the estimator keeps the best model so far, and the interrupt goes on its way.
         """
-        return self._fit(X, y, self.categorical, noise_std, groups, validation, progress, checkpoint, [])
-
-    def add_runs(self, X: Any, y: Any, noise_std: Any = None, groups: Any = None) -> Self:
-        """Fit the earlier runs and these together, starting from the structures that led so far.
-
-        The outer folds start from nothing, since those structures have seen their rows.
-        """
-        model = self._fitted
-        schema, runs, new = model.schema, model.runs, model.schema.frame(X)
-        schema.encode(new)
-        results = np.r_[runs.y, columns.numbers(aligned(y, new, schema.target))]
-        if (noise_std is None) != (runs.noise_std is None):
-            raise InputError("Give noise_std for the new runs if, and only if, the earlier runs had it.")
-        if runs.noise_std is not None:
-            noise_std = np.r_[runs.noise_std, read_noise(noise_std, new)]
-        blocks, group_blocks = _further_blocks(runs, new, groups)
-        table = schema.with_declared_levels(
-            pd.concat([schema.decode(runs.points), new[list(schema.columns)]])
+        warn_of_column_vector(y)
+        dataset = read_dataset(
+            X,
+            y,
+            self.categorical,
+            noise_std=noise_std,
+            groups=groups,
+            bounds=self.bounds,
+            pending=pending,
+            failed=failed,
+            source=source,
         )
-        known = [tuple(Move(*move) for move in recipe) for recipe in model.provenance["recipes"]]
-        target, joined = pd.Series(results, table.index, name=schema.target), np.r_[runs.blocks, blocks]
-        try:
-            return self._fit(table, target, list(schema.factors), noise_std, joined, None, None, None, known)
-        finally:
-            if self.model_ is not model:  # also after Ctrl-C
-                _carry_over(model, self.model_, group_blocks)
-                self._hold(self.model_)
+        return self._search(dataset, (), validation, progress, checkpoint)
 
-    def _fit(
+    def add_runs(
         self,
         X: Any,
         y: Any,
-        categorical: Any,
-        noise_std: Any,
-        groups: Any,
+        noise_std: Any = None,
+        groups: Any = None,
+        *,
+        progress: Progress | None = None,
+        pending: Any = None,
+        failed: Any = None,
+        source: Source | None = None,
+    ) -> Self:
+        """Fit the earlier runs and these together, starting from the structures that led so far.
+
+        The outer folds start from nothing, since those structures have seen their rows.
+
+        Parameters
+        ----------
+        X, y, noise_std, groups, progress, pending, failed, source
+            As in `fit`, for the new runs. If they include every earlier run, those are not counted twice.
+
+        Returns
+        -------
+        self
+        """
+        model = self._fitted
+        dataset = extended(
+            model.dataset,
+            X,
+            y,
+            noise_std=noise_std,
+            groups=groups,
+            bounds=self.bounds,
+            pending=pending,
+            failed=failed,
+            source=source,
+        )
+        recipes = model.origin.search.recipes if model.origin.search else []
+        known = tuple(tuple(Move(*move) for move in recipe) for recipe in recipes)
+        return self._search(dataset, known, None, progress, None)
+
+    def _search(
+        self,
+        dataset: Dataset,
+        known: tuple[Recipe, ...],
         validation: tuple[Any, Any] | None,
         progress: Progress | None,
         checkpoint: str | PathLike[str] | None,
-        known: list[Recipe],
     ) -> Self:
         self._check_options(progress, checkpoint)
-        schema, runs, notes = read_table(X, y, categorical, noise_std, groups, self.bounds)
-        scope = Scope(SearchSpace.read(self.space), schema, runs)
-        scope.check()
-        if validation is not None:
-            points, results = _read_validation(validation, schema, runs)
-            notes += [
-                f"{count} rows of the validation table have a level of {name!r} that no training run had."
-                for name, count in zip(
-                    schema.factors, np.sum(points.z >= schema.n_levels, axis=0), strict=True
-                )
-                if count
-            ]
-        study = Study(
-            scope,
-            self.preset,
-            seed_from(self.random_state),
-            None if self.time_limit is None else float(self.time_limit),
-            self.n_jobs,
-            None if checkpoint is None else Path(checkpoint),
-            progress or (lambda stage, share: None),
-            known,
+        request = Request(
+            preset=self.preset,
+            space=SearchSpace.read(self.space),
+            seed=seed_from(self.random_state),
+            time_limit=None if self.time_limit is None else float(self.time_limit),
+            known=known,
         )
         try:
-            study.run()
-        finally:
-            if study.search.ranked():
-                self._hold(study.model(), hasattr(X, "columns"))
-                self.model_.notes[:0] = notes
-        if validation is not None:
-            with one_thread():
-                held_out = held_out_table(self.model_.ensemble.law(points), results)
-                held_out = held_out.assign(**study.rivals(points))
-            self.model_.tables["held_out"] = held_out
-            self.model_.validation = scores_of(held_out, "validation table")
-        return self
+            model = searched_model(
+                dataset,
+                request,
+                validation=None if validation is None else read_validation(validation, dataset),
+                n_jobs=self.n_jobs,
+                checkpoint=None if checkpoint is None else Path(checkpoint),
+                progress=progress or (lambda stage, share: None),
+            )
+        except Interrupted as stop:
+            self._hold(stop.partial)
+            raise KeyboardInterrupt from None
+        return self._hold(model)
 
     def _check_options(self, progress: Any, checkpoint: str | PathLike[str] | None) -> None:
         if progress and not callable(progress):
@@ -202,7 +242,18 @@ class CatSearchRegressor(Regressor):
         return self._fitted.tables.get("hypotheses")
 
     def front(self, criteria: Sequence[str]) -> pd.DataFrame:
-        """The Pareto front on other columns of `leaderboard_`."""
+        """Find the Pareto front on criteria of your choice.
+
+        Parameters
+        ----------
+        criteria : list of str
+            Columns of `leaderboard_`.
+
+        Returns
+        -------
+        DataFrame
+            The rows of `leaderboard_` that no other beats on all of them.
+        """
         names = [criteria] if isinstance(criteria, str) else list(criteria)
         if not names or not (front := on_front(self.leaderboard_, names)).any():
             raise InputError(
@@ -212,39 +263,16 @@ class CatSearchRegressor(Regressor):
         return self.leaderboard_[front]
 
     def candidate(self, row: int) -> GPRegressor:
-        """One row of `leaderboard_` as a fitted model of its own, neither calibrated nor validated."""
+        """Take one candidate out as a fitted model of its own, neither calibrated nor validated.
+
+        Parameters
+        ----------
+        row : int
+            From the index of `leaderboard_`.
+
+        Returns
+        -------
+        GPRegressor
+            Its parameters state the whole structure, so a clone fits the same structure again.
+        """
         return GPRegressor.from_model(self._fitted.alone(row))
-
-
-def _read_validation(validation: Any, schema: Schema, runs: Runs) -> tuple[Points, np.ndarray]:
-    if not isinstance(validation, tuple | list) or len(validation) != 2:
-        raise InputError("Give validation as a pair: validation=(X, y).")
-    table = schema.frame(validation[0])
-    points, results = schema.encode(table), columns.numbers(aligned(validation[1], table, schema.target))
-    check_unseen(runs, points, results, table)
-    return points, results
-
-
-def _further_blocks(runs: Runs, new: pd.DataFrame, groups: Any) -> tuple[np.ndarray, dict[str, int]]:
-    """The block of each new row, and of every group. A group that had runs before keeps their block."""
-    known, unused = dict(runs.group_blocks), -1 - np.arange(len(new))
-    if groups is None:
-        return unused, known
-    codes, names = columns.labels(aligned(groups, new, "groups"))
-    blocks = [known.setdefault(columns.label_key(name), int(unused[k])) for k, name in enumerate(names)]
-    return np.array(blocks, dtype=int)[codes], known
-
-
-def _carry_over(earlier: Model, model: Model, group_blocks: dict[str, int]) -> None:
-    """Keep what the earlier model knew beyond its runs: group names, runs without a result, the layout."""
-    renumbered = dict(model.runs.group_blocks)
-    model.runs.group_blocks.clear()
-    model.runs.group_blocks.update({name: renumbered[str(block)] for name, block in group_blocks.items()})
-    model.provenance |= {
-        key: earlier.provenance[key] for key in ("sheet", "units") if key in earlier.provenance
-    }
-    done = set(map(tuple, np.hstack(model.runs.points).tolist()))
-    for state in ("pending", "failed"):
-        if (rows := earlier.tables.get(state)) is not None:
-            still = [tuple(row) not in done for row in np.hstack(model.schema.encode(rows)).tolist()]
-            model.tables[state] = rows.loc[still].reset_index(drop=True)

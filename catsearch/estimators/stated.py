@@ -1,6 +1,6 @@
 """The estimator of one stated structure."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, Self
 
@@ -8,22 +8,28 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from catsearch.data.columns import as_label
+from catsearch.data.dataset import read_dataset
 from catsearch.data.runs import Bounds, Runs
-from catsearch.data.schema import Schema
+from catsearch.data.schema import Schema, as_keys
 from catsearch.errors import InputError
-from catsearch.estimators.base import Regressor, read_table, seed_from
-from catsearch.gp.layout import CORE, Key
-from catsearch.kernels import Factor, LevelKernel, Structure, Term, level_kernel
-from catsearch.kernels.base import check_choice, check_count
-from catsearch.kernels.outputs import OUTPUTS
+from catsearch.estimation.floors import DEFAULT_FLOORS, GENERATIONS, POPULATION, Floors
+from catsearch.estimation.stated import ESTIMATORS, EstimationSettings
+from catsearch.estimators.base import Regressor, warn_of_column_vector
+from catsearch.gp.layout import CORE, Key, Layout
+from catsearch.kernels import LevelKernel, Structure
 from catsearch.model.fitted import Model
-from catsearch.search.stated import ESTIMATORS, Settings, stated_model
-from catsearch.space.definition import Estimation
+from catsearch.options import check_choice, check_count, seed_from
+from catsearch.procedure.stated import stated_model
+from catsearch.space.definition import explained
+from catsearch.space.stated import StatedStructure, plain_data, stated_kernel
+
+Columns = bool | Sequence[str | int]
 
 
 class GPRegressor(Regressor):
-    """One Gaussian process: a numeric kernel times a level kernel for each factor, with no search.
+    """One Gaussian process of a stated structure, with no search.
+
+    By default it is a numeric kernel on all inputs, times a level kernel for each factor.
 
     Parameters
     ----------
@@ -37,8 +43,13 @@ class GPRegressor(Regressor):
     nugget : bool
         Whether noise is estimated. Ignored when `fit` is given `noise_std`.
     output : "none", "log", "power", "bounded" or "asinh"
-    log_inputs : bool
-        Read the positive inputs on a log scale.
+    log_inputs : bool or list of columns
+        Read these inputs on a log scale, or with True all that are positive.
+    warp_inputs : bool or list of columns
+        Bend these inputs, or with True all, by a fitted monotone warp.
+    terms : list of mappings, optional
+        A sum of terms, in place of `kernel` and `levels`. Each has a `kernel`, its `inputs`, a mapping of
+        `levels`, and any `pooled` inputs that share one length-scale. What a term leaves out is not in it.
     restricted : bool
         Use the restricted likelihood. The robust prior always does.
     shrinkage : bool
@@ -55,6 +66,10 @@ class GPRegressor(Regressor):
         kept and the growth in error that are allowed relative to the likelihood's optimum.
     choose : "noise_floor", "likelihood", "iae" or "centre"
         The rule that picks a point of NSGA-II's front.
+
+    Examples
+    --------
+    >>> additive = GPRegressor(terms=[{"inputs": ["depth"]}, {"levels": {"soil": "independent"}}])
     """
 
     def __init__(
@@ -65,7 +80,7 @@ class GPRegressor(Regressor):
         trend: str = "constant",
         nugget: bool = True,
         output: str = "none",
-        log_inputs: bool = False,
+        log_inputs: Columns = False,
         restricted: bool = True,
         shrinkage: bool = True,
         length_scales: Mapping[str, float] | None = None,
@@ -73,13 +88,15 @@ class GPRegressor(Regressor):
         categorical: Iterable[str | int] | None = None,
         bounds: Bounds | None = None,
         random_state: Any = 0,
-        population: int = 80,
-        generations: int = 50,
+        population: int = POPULATION,
+        generations: int = GENERATIONS,
         q2_floor: float | None = None,
-        q2_drop: float = 0.05,
+        q2_drop: float = DEFAULT_FLOORS.q2_drop,
         q2_ratio: float | None = None,
-        error_ratio: float = 1.05,
-        choose: str = "noise_floor",
+        error_ratio: float = DEFAULT_FLOORS.error_ratio,
+        choose: str = DEFAULT_FLOORS.choose,
+        terms: Sequence[Mapping[str, Any]] | None = None,
+        warp_inputs: Columns = False,
     ) -> None:
         self.kernel = kernel
         self.levels = levels
@@ -102,46 +119,55 @@ class GPRegressor(Regressor):
         self.q2_ratio = q2_ratio
         self.error_ratio = error_ratio
         self.choose = choose
+        self.terms = terms
+        self.warp_inputs = warp_inputs
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
-        """With the parameters that fitted it; for a searched model, those nearest to its core term."""
-        if saved := model.provenance.get("parameters"):
-            rebuilt = {"levels": _read_levels(saved["levels"]), "bounds": _bounds(model.runs)}
-            return cls(**saved | rebuilt)._hold(model, model.provenance["named_columns"])
-        posterior, factors = model.ensemble.leader, list(model.schema.factors.items())
-        structure = posterior.structure
+        """The fitted estimator around a model of one structure, with the parameters that state it."""
+        bounds = None if model.runs.bounds == (None, None) else model.runs.bounds
+        if saved := model.origin.parameters:
+            known = {name: value for name, value in saved.items() if name in cls._get_param_names()}
+            return cls(**known).set_params(levels=_read_levels(saved["levels"]), bounds=bounds)._hold(model)
+        estimate = model.candidates.estimates[0]
         return cls(
-            kernel=structure.core.kernel,
-            levels={factors[f][0]: kernel.unbind(factors[f][1]) for f, kernel in structure.core.levels},
-            trend=structure.trend,
-            nugget=structure.nugget,
-            output=structure.output,
-            log_inputs=bool(structure.logged),
-            restricted=posterior.likelihood.restricted,
+            **StatedStructure.of(estimate.structure, model.schema).as_data(),
+            restricted=estimate.restricted,
             categorical=list(model.schema.factors) or None,
-            bounds=_bounds(model.runs),
-            random_state=model.provenance["seed"],
+            bounds=bounds,
+            random_state=model.origin.seed,
         )._hold(model)
 
     def fit(self, X: Any, y: Any, noise_std: Any = None) -> Self:
-        """`noise_std` is the known standard deviation of each run's noise, in the units of y."""
+        """Estimate the hyperparameters.
+
+        Parameters
+        ----------
+        X, y, noise_std
+            As in `CatSearchRegressor.fit`.
+
+        Returns
+        -------
+        self
+        """
         check_choice("estimation", self.estimation, list(ESTIMATORS))
         check_count("n_starts", self.n_starts)
         check_count("population", self.population, 4)
         check_count("generations", self.generations)
-        floors, given = self._floors(), self.categorical
-        declared = [given] if isinstance(given, str | int) else [] if given is None else list(given)
-        named = list(self.levels) if isinstance(self.levels, Mapping) else []
-        schema, runs, notes = read_table(X, y, named + declared, noise_std, bounds=self.bounds)
-        structure = self._structure(schema, runs)
+        floors, declared = self._floors(), as_keys(self.categorical)
+        warn_of_column_vector(y)
+        dataset = read_dataset(
+            X, y, self._named_factors() + declared, noise_std=noise_std, bounds=self.bounds
+        )
+        schema, runs = dataset.schema, dataset.runs
+        structure = self._statement(schema).bind(schema, runs)
         ranges = _ranges(structure, runs)
         stated = _by_name({} if self.length_scales is None else self.length_scales, schema)
         lengths = {schema.numeric_index(name): length for name, length in stated.items()}
         if not all(isinstance(length, Real) and 0 < float(length) < np.inf for length in lengths.values()):
             raise InputError(f"length_scales must be positive numbers; got {self.length_scales}.")
         fixed = tuple((j, length / ranges[j]) for j, length in lengths.items() if j in structure.inputs)
-        settings = Settings(
+        settings = EstimationSettings(
             restricted=bool(self.restricted) or self.estimation == "robust",
             shrinkage=bool(self.shrinkage),
             n_starts=self.n_starts,
@@ -152,44 +178,61 @@ class GPRegressor(Regressor):
             generations=self.generations,
             floors=floors,
         )
-        model = stated_model(structure, schema, runs, settings)
-        model.notes[:0] = notes
         parameters = self.get_params(deep=False) | {
             "levels": _written_levels(self.levels, schema),
             "length_scales": stated or None,
             "categorical": declared or None,
             "random_state": settings.seed,
         }
-        model.provenance |= {"parameters": _plain(parameters), "named_columns": hasattr(X, "columns")}
-        return self._hold(model, hasattr(X, "columns"))
+        return self._hold(stated_model(structure, dataset, settings, plain_data(parameters)))
 
-    def _floors(self) -> Estimation:
+    def _floors(self) -> Floors:
         try:
-            return Estimation(**{name: getattr(self, name) for name in Estimation.model_fields})
+            return Floors(**{name: getattr(self, name) for name in Floors.model_fields})
         except ValidationError as error:
             fault = error.errors()[0]
             raise InputError(f"{fault['loc'][0]} is {fault['input']!r}. {fault['msg']}.") from None
 
-    def _structure(self, schema: Schema, runs: Runs) -> Structure:
-        levels, stated = [], _by_name(self.levels, schema) if isinstance(self.levels, Mapping) else None
-        for f in runs.varying_factors:
-            name = list(schema.factors)[f]
-            kernel = self.levels or "cs" if stated is None else stated.get(name, "cs")
-            kernel = kernel if isinstance(kernel, LevelKernel) else level_kernel(str(kernel))
-            levels.append((f, kernel.bind(Factor(name, schema.factors[name]))))
-        logged = tuple(j for j in runs.varying_inputs if self.log_inputs and runs.low[j] > 0)
-        core = Term(self.kernel, runs.varying_inputs, tuple(levels))
-        structure = Structure((core,), self.output, logged, trend=self.trend, nugget=bool(self.nugget))
-        output = OUTPUTS[self.output]
-        if not output.applies(runs.y):
-            raise InputError(
-                f"The {self.output} transform does not suit {schema.target!r}, which runs from "
-                f"{runs.y.min():g} to {runs.y.max():g}. With zeros or negative results, "
-                "use output='bounded' or 'asinh'."
+    def _named_factors(self) -> list[str | int]:
+        """A column that is given a level kernel is a factor, whatever its type."""
+        terms = [term for term in self.terms or () if isinstance(term, Mapping)]
+        given = [self.levels, *(term.get("levels") for term in terms)]
+        return [name for levels in given if isinstance(levels, Mapping) for name in levels]
+
+    def _statement(self, schema: Schema) -> StatedStructure:
+        if self.terms is not None and self.levels is not None:
+            raise InputError("Give the level kernels in levels or in terms, and not in both.")
+        terms: Any = self.terms
+        if terms is None:
+            levels: dict[str, Any] = dict.fromkeys(schema.factors, self.levels or "cs")
+            if isinstance(self.levels, Mapping):
+                levels = dict.fromkeys(schema.factors, "cs") | _by_name(self.levels, schema)
+            terms = [{"inputs": schema.numeric, "levels": levels}]
+        terms = [{"kernel": self.kernel, **term} if isinstance(term, Mapping) else term for term in terms]
+        try:
+            return StatedStructure(
+                terms=terms,
+                output=self.output,
+                log_inputs=plain_data(self.log_inputs),
+                warp_inputs=plain_data(self.warp_inputs),
+                trend=self.trend,
+                nugget=bool(self.nugget),
             )
-        if runs.noise_std is not None and len(output.prior.centre):
-            raise InputError("With known noise, use output='none' or 'log'.")
-        return structure.given_outputs(runs.level_quantiles)
+        except ValidationError as error:
+            raise InputError(f"The structure cannot be read: {explained(error)}") from None
+
+    @property
+    def structure_(self) -> dict[str, Any]:
+        """The fitted structure as plain data, for `GPRegressor(**structure)` or a space's `structures`."""
+        return StatedStructure.of(
+            self._fitted.candidates.estimates[0].structure, self._fitted.schema
+        ).as_data()
+
+    def structure_toml(self) -> str:
+        """The fitted structure as lines to paste into a search-space file."""
+        import tomli_w
+
+        return tomli_w.dumps({"structures": [self.structure_]})
 
     @property
     def q2_floor_met_(self) -> bool | None:
@@ -200,15 +243,12 @@ class GPRegressor(Regressor):
     @property
     def length_scales_(self) -> pd.Series:
         """Of the core term, in each input's own units, or in those of its natural log if it is logged."""
-        posterior, schema = self._fitted.ensemble.leader, self._fitted.schema
-        core, ranges = posterior.structure.core, _ranges(posterior.structure, posterior.runs)
-        spans = {
-            j: posterior.layout.blocks[Key("length", CORE, None if j in core.pooled else j)]
-            for j in core.inputs
-        }
-        lengths = {
-            schema.numeric[j]: ranges[j] * np.exp(posterior.theta[span][0]) for j, span in spans.items()
-        }
+        estimate, schema, runs = self._fitted.candidates.estimates[0], self._fitted.schema, self._fitted.runs
+        core, ranges = estimate.structure.core, _ranges(estimate.structure, runs)
+        blocks, lengths = Layout(estimate.structure, runs).blocks, {}
+        for j in core.inputs:
+            span = blocks[Key("length", CORE, None if j in core.pooled else j)]
+            lengths[schema.numeric[j]] = ranges[j] * np.exp(estimate.theta[span][0])
         return pd.Series({name: lengths[name] for name in schema.columns if name in lengths}, dtype=float)
 
 
@@ -220,34 +260,20 @@ def _ranges(structure: Structure, runs: Runs) -> np.ndarray:
 
 def _by_name(values: Mapping[Any, Any], schema: Schema) -> dict[str, Any]:
     """Keys may also be positions, as in `categorical`."""
-    positions = dict(enumerate(schema.columns)) | dict(enumerate(schema.columns, -len(schema.columns)))
-    return {
-        str(key) if str(key) in schema.columns else positions.get(key, str(key)): value
-        for key, value in values.items()
-    }
-
-
-def _bounds(runs: Runs) -> Bounds | None:
-    return None if runs.bounds == (None, None) else runs.bounds
-
-
-def _plain(value: Any) -> Any:
-    """The value as data that JSON can hold."""
-    if isinstance(value, LevelKernel):
-        return _plain(value.options())
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, Iterable) and not isinstance(value, str):
-        return [_plain(item) for item in value]
-    return None if value is None else as_label(value)
+    return {schema.column_name(key): value for key, value in values.items()}
 
 
 def _written_levels(levels: Any, schema: Schema) -> Any:
     """A mapping becomes a list of pairs, which cannot be mistaken for one kernel's options."""
-    return list(_by_name(levels, schema).items()) if isinstance(levels, Mapping) else levels
+    if isinstance(levels, Mapping):
+        return [
+            (name, _written_levels(kernel, schema) if isinstance(kernel, LevelKernel) else kernel)
+            for name, kernel in _by_name(levels, schema).items()
+        ]
+    return levels.options() if isinstance(levels, LevelKernel) else levels
 
 
 def _read_levels(saved: Any) -> Any:
     if isinstance(saved, list):
         return {name: _read_levels(kernel) for name, kernel in saved}
-    return level_kernel(**saved) if isinstance(saved, dict) else saved
+    return stated_kernel(saved) if isinstance(saved, dict) else saved

@@ -3,6 +3,9 @@
 import numpy as np
 from scipy.special import erf
 
+DECISIVE = 3.0  # a gap in log evidence: odds of 20 to 1
+WEAK_Q2 = 0.5
+
 
 def q2(y: np.ndarray, predicted: np.ndarray) -> float:
     """One minus the mean squared error over the variance of y. NaN when y is constant."""
@@ -28,7 +31,7 @@ def iae(levels: np.ndarray) -> float:
 
 
 def iae_noise_floor(n_rows: int) -> float:
-    """The mean IAE of a perfect model on that many independent rows."""
+    """The mean IAE of a perfect model on that many independent rows: the mean of |Brownian bridge|."""
     return 0.31 / np.sqrt(n_rows)
 
 

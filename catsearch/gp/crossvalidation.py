@@ -27,14 +27,23 @@ def leave_one_out_with_refit(
     """
     Q, alpha = likelihood.precision(state)
     diagonal = np.maximum(Q.diagonal(), 1e-300)
-    pushes = likelihood.pushes(state, alpha, likelihood.jacobians(state))
-    pulls = pushes @ Q
-    information = pulls @ pushes.T / state.variance
+    variates = likelihood.variates(state, alpha, likelihood.jacobians(state))
+    projected = variates @ Q
+    information = projected @ variates.T / state.variance
     information += np.diag(
         likelihood.layout.prior.precision(state.theta) + 1e-9 * np.abs(information.diagonal())
     )
-    leverage = np.sum(pulls * np.linalg.solve(information, pulls), axis=0) / (state.variance * diagonal)
+    leverage = np.sum(projected * np.linalg.solve(information, projected), axis=0) / (
+        state.variance * diagonal
+    )
     return alpha / diagonal, state.variance / diagonal, np.clip(leverage, 0, 0.95)
+
+
+def errors_in_y(likelihood: Likelihood, state: State, residual: np.ndarray) -> np.ndarray:
+    """Each result less its cross-validated median, over the standard deviation of y, without round-off."""
+    y = likelihood.runs.y
+    median = likelihood.transform(state.theta).inverse(state.t - residual)
+    return np.round(np.clip((y - median) / (y.std() or 1.0), -1e6, 1e6), 9)
 
 
 def leave_folds_out(

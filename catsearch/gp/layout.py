@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from catsearch.data.runs import Runs
-from catsearch.data.schema import Points
 from catsearch.gp import pairs
+from catsearch.gp.noise import noise_priors
 from catsearch.kernels import LevelKernel, Structure
-from catsearch.kernels.inputs import unit_coordinates, warp, warp_prior
+from catsearch.kernels.inputs import warp, warp_prior
 from catsearch.kernels.outputs import OUTPUTS
 from catsearch.kernels.prior import Prior, joined, prior
 from catsearch.kernels.structure import NUMERIC_KERNELS
@@ -21,7 +21,7 @@ _ONE = np.ones(1)
 class Key(NamedTuple):
     """Names a block of parameters in a way that related structures share."""
 
-    kind: str  # "length", "variance", "levels", "warp", "output" or "noise"
+    kind: str  # "length", "variance", "levels", "warp", "output", "nugget" or "precision"
     term: Hashable = None  # CORE, or the inputs and factors of another term
     column: int | None = None  # None for pooled inputs
 
@@ -36,12 +36,12 @@ class Slot(NamedTuple):
     key: Key
 
 
-class Sites(NamedTuple):
+class KernelInputs(NamedTuple):
     """Rows in the form that `pairs` reads."""
 
     axes: np.ndarray
-    lines: np.ndarray
-    spread: np.ndarray
+    level_index: np.ndarray
+    level_entries: np.ndarray
 
 
 class Layout:
@@ -51,21 +51,24 @@ class Layout:
     range; variances and the nugget are relative to the core term's variance.
     """
 
-    def __init__(self, structure: Structure, known_noise: bool) -> None:
-        self.structure, self.known_noise = structure, known_noise
+    def __init__(self, structure: Structure, runs: Runs) -> None:
+        self.structure = structure
         self.blocks: dict[Key, slice] = {}
         self.slots: list[Slot] = []
         self.size = 0
         self._priors: list[Prior] = []
-        terms, variances, lengths, scales = [], [], [], []
+        terms, lengths, scales = [], [], []
+        variances = [-1]  # the core's variance is the unit of the others, and no parameter
         columns: list[int] = []
         names: list[Hashable] = []
+        self.term_names = names
         for t, term in enumerate(structure.terms):
             name: Hashable = (term.inputs, term.factors) if t else CORE
-            names.append(name := (name, t) if name in names else name)
-            variances.append(
-                self._add(Key("variance", name), prior(1, -1.5, 1.5, -25, 14)).start if t else -1
-            )
+            if name in names:
+                name = (name, t)
+            names.append(name)
+            if t:
+                variances.append(self._add(Key("variance", name), prior(1, -1.5, 1.5, -25, 14)).start)
             kind, first_axis, first_slot = NUMERIC_KERNELS.index(term.kernel), len(columns), len(self.slots)
             # Lengths grow with the dimension, or all rows would start out unrelated.
             length_prior = prior(1, 0.5 * np.log(len(term.inputs) or 1), 1.0, -5, 9)
@@ -84,9 +87,11 @@ class Layout:
         warps = {j: self._add(Key("warp", None, j), warp_prior(1)).start for j in structure.warped}
         self.warps = slice(first_warp, self.size)
         self.output = self._add(Key("output"), OUTPUTS[structure.output].prior)
-        # With known noise, this parameter is instead the log of one over the core's variance.
-        noise_prior = prior(1, 0, 3, -25, 25) if known_noise else prior(1, -3.5, 1.7, -36, 8)
-        self.noise = self._add(Key("noise"), noise_prior).start if known_noise or structure.nugget else None
+        first_noise = self.size
+        noise = {
+            kind: self._add(Key(kind), block).start for kind, block in noise_priors(structure, runs).items()
+        }
+        self.noise, self.nugget = slice(first_noise, self.size), noise.get("nugget")
         self.prior = joined(self._priors)
         redundant = {slot.key: slot.kernel.size - slot.kernel.n_free for slot in self.slots}
         self.n_free = self.size - sum(redundant.values())
@@ -122,27 +127,24 @@ class Layout:
             matrices[k] = slot.kernel.matrix(theta[slot.parameters]) if first == k else matrices[first]
         return list(matrices.values())
 
-    def unit(self, runs: Runs, points: Points) -> np.ndarray:
-        return unit_coordinates(points.x, runs.low, runs.high, self.structure.logged)
-
     def axes(self, theta: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scaled coordinates, and their derivatives by their inputs' warp parameters."""
         scaling = self.columns, self.axis_scales, theta, self.lengths
         if not self.structure.warped:
             axes = pairs.scaled(unit, *scaling)
             return axes, axes
-        unit, motion, warped = unit.copy(), np.zeros(unit.shape), self._warped
-        unit[warped], motion[warped] = warp(unit.take(warped, axis=0), theta[self.warps])
-        return pairs.scaled(unit, *scaling), pairs.scaled(motion, *scaling)
+        unit, warp_slopes, warped = unit.copy(), np.zeros(unit.shape), self._warped
+        unit[warped], warp_slopes[warped] = warp(unit.take(warped, axis=0), theta[self.warps])
+        return pairs.scaled(unit, *scaling), pairs.scaled(warp_slopes, *scaling)
 
-    def lines(self, z: np.ndarray, sizes: list[int]) -> np.ndarray:
+    def level_index(self, z: np.ndarray, sizes: list[int]) -> np.ndarray:
         """For level matrices of these sizes, stacked: the line of each row's level."""
         starts = np.cumsum([0, *sizes])[:-1, None]
         return np.ascontiguousarray(z.T[[slot.factor for slot in self.slots]] + starts)
 
-    def spread(self, z: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
-        spread, start = np.empty((sum(map(len, matrices)), len(z))), 0
+    def level_entries(self, z: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
+        level_entries, start = np.empty((sum(map(len, matrices)), len(z))), 0
         for slot, T in zip(self.slots, matrices, strict=True):
-            T.take(z[:, slot.factor], axis=1, out=spread[start : start + len(T)], mode="clip")
+            T.take(z[:, slot.factor], axis=1, out=level_entries[start : start + len(T)], mode="clip")
             start += len(T)
-        return spread
+        return level_entries

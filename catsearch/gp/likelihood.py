@@ -7,6 +7,7 @@ variance σ², nugget included.
 
 m is n - q for the restricted likelihood and n for the plain one. For a derivative D of K, the
 negative log-likelihood changes by (tr(Q D) - alphaᵀ D alpha / σ²) / 2, with K⁻¹ for Q if plain.
+The vectors D alpha are the working variates of Gilmour, Thompson and Cullis (1995), here `variates`.
 """
 
 import math
@@ -17,26 +18,18 @@ import numpy as np
 from catsearch.data.runs import Runs
 from catsearch.data.schema import Points
 from catsearch.gp import pairs
-from catsearch.gp.compiled import (
-    add_multiple,
-    cholesky,
-    compiled,
-    dot,
-    gram,
-    invert,
-    mirror,
-    solve,
-)
-from catsearch.gp.layout import Layout, Sites
+from catsearch.gp.jit import compiled
+from catsearch.gp.layout import KernelInputs, Layout
+from catsearch.gp.linalg import add_multiple, cholesky, dot, gram, invert, mirror, solve
+from catsearch.gp.noise import Noise
 from catsearch.gp.trend import Trend
 from catsearch.kernels import Structure
-from catsearch.kernels.outputs import OUTPUTS, without_round_off
+from catsearch.kernels.inputs import LOG_KNEE, unit_coordinates
+from catsearch.kernels.outputs import OUTPUTS, Transform
 
 JITTER_PER_ROW = 1e-15  # relative to the diagonal; a few times the round-off of a factorisation
 _SMALLEST_VARIANCE = 1e-40
-_CELLS_KEPT = 2**17  # what stays in the cache; more are quicker to compute again
-# Equal results have an unbounded density once their levels' variances and the nugget shrink to nothing.
-_LEAST_NOISE_WITH_TIES = -5.0
+_CELLS_CACHED = 2**17  # what stays in the cache; more are quicker to compute again
 
 
 @dataclass(slots=True)
@@ -53,9 +46,9 @@ class State:
     triangle: np.ndarray  # (q + 1, q + 1): the Gram-Schmidt coefficients of those rows
     matrices: list[np.ndarray]
     variances: np.ndarray
-    sites: Sites
-    motion: np.ndarray
-    kept: np.ndarray
+    inputs: KernelInputs
+    warp_slopes: np.ndarray
+    cached: np.ndarray
 
 
 @compiled
@@ -107,71 +100,92 @@ def _precision(factor: np.ndarray, whitened: np.ndarray, restricted: bool) -> tu
 
 
 @compiled
-def _slopes(traces: np.ndarray, pushes: np.ndarray, alpha: np.ndarray, variance: float) -> np.ndarray:
+def _slopes(traces: np.ndarray, variates: np.ndarray, alpha: np.ndarray, variance: float) -> np.ndarray:
     for p in range(len(traces)):
-        traces[p] = (traces[p] - dot(pushes[p], alpha) / variance) / 2
+        traces[p] = (traces[p] - dot(variates[p], alpha) / variance) / 2
     return traces
 
 
 @compiled
-def _information(factor: np.ndarray, whitened: np.ndarray, pushes: np.ndarray, profiled: bool) -> np.ndarray:
-    """pushes Q pushesᵀ, less the direction that only rescales σ² if that is profiled out."""
-    solve(factor, pushes, False)
+def _information(
+    factor: np.ndarray, whitened: np.ndarray, variates: np.ndarray, profiled: bool
+) -> np.ndarray:
+    """variates Q pushesᵀ, less the direction that only rescales σ² if that is profiled out."""
+    solve(factor, variates, False)
     for k in range(len(whitened) if profiled else len(whitened) - 1):
         length = dot(whitened[k], whitened[k]) + _SMALLEST_VARIANCE
-        for p in range(len(pushes)):
-            add_multiple(pushes[p], -dot(pushes[p], whitened[k]) / length, whitened[k])
-    return gram(pushes)
+        for p in range(len(variates)):
+            add_multiple(variates[p], -dot(variates[p], whitened[k]) / length, whitened[k])
+    return gram(variates)
 
 
 class Likelihood:
     """Evaluates one structure on one set of runs. The trend and σ² are profiled out."""
 
-    def __init__(self, structure: Structure, runs: Runs, restricted: bool = True) -> None:
-        self.structure, self.runs, self.restricted = structure, runs, restricted
-        self.known_noise = runs.noise_std is not None
-        self.layout = Layout(structure, self.known_noise)
-        if len(runs.pile) and not self.known_noise and self.layout.noise is not None:
-            self.layout.prior.lower[self.layout.noise] = _LEAST_NOISE_WITH_TIES
+    def __init__(
+        self, structure: Structure, runs: Runs, restricted: bool = True, log_knee: float = LOG_KNEE
+    ) -> None:
+        self.structure, self.runs, self.restricted, self.log_knee = structure, runs, restricted, log_knee
+        self.layout = Layout(structure, runs)
         self.output = OUTPUTS[structure.output](runs.y)
-        self.unit = self.layout.unit(runs, runs.points)
+        self.noise = Noise(runs, self.output, self.layout.noise)
+        self.unit = self.unit_coordinates(runs.points)
         self.trend = Trend(structure, self.unit)
         self.basis = self.trend.basis(self.unit)
-        self.freedom = max(len(runs) - restricted * len(self.basis), 1)
+        self.freedom = max(len(runs) - len(self.basis), 1) if restricted else len(runs)
         self.jitter = JITTER_PER_ROW * max(len(runs), 30)
-        self._lines = self.layout.lines(runs.points.z, [slot.kernel.n_levels for slot in self.layout.slots])
+        self._level_index = self.layout.level_index(
+            runs.points.z, [slot.kernel.n_levels for slot in self.layout.slots]
+        )
         self._codes = np.ascontiguousarray(runs.points.z.T)
-        self._noise_shape = np.ones(len(runs))
-        if runs.noise_std is not None:
-            # To first order. Transforms with parameters are not offered with known noise.
-            slope = self.output.forward(runs.y, self.output.prior.centre)[1]
-            self._noise_shape = without_round_off(runs.noise_std * slope) ** 2
+
+    def unit_coordinates(self, points: Points) -> np.ndarray:
+        """The numeric inputs, logged where the structure says so, and scaled to the training range."""
+        return unit_coordinates(points.x, self.runs.low, self.runs.high, self.structure.logged, self.log_knee)
+
+    def transform(self, theta: np.ndarray, knees: np.ndarray | None = None) -> Transform:
+        return self.output.at(theta[self.layout.output], knees)
 
     def evaluate(self, theta: np.ndarray, extra_jitter: float = 1.0) -> State | None:
         """The state at theta, or None where K cannot be factorised."""
         layout, n = self.layout, len(self.runs)
         matrices, variances = layout.level_matrices(theta), layout.variances(theta)
-        axes, motion = layout.axes(theta, self.unit)
-        sites = Sites(axes, self._lines, layout.spread(self.runs.points.z, matrices))
+        axes, warp_slopes = layout.axes(theta, self.unit)
+        inputs = KernelInputs(axes, self._level_index, layout.level_entries(self.runs.points.z, matrices))
         # In one block, or the allocator hands the pages back to the system after each evaluation.
-        block = np.empty((1 + min(len(variances), _CELLS_KEPT // n**2), n, n))
-        K, kept = block[0], block[1:]
-        pairs.fill(K, layout.terms, variances, axes, *sites, True, kept)
-        nugget = 0.0 if layout.noise is None else math.exp(theta[layout.noise])
-        noise = nugget * self._noise_shape
+        block = np.empty((1 + min(len(variances), _CELLS_CACHED // n**2), n, n))
+        K, cached = block[0], block[1:]
+        pairs.fill(K, layout.terms, variances, axes, *inputs, True, cached)
+        noise = self.noise.diagonal(theta)
         t, log_slope = self.output.u, self.output.log_slope
         if len(bending := theta[layout.output]):
             t, slope = self.output.bend(t, bending)
             log_slope += np.log(slope).sum()
         whitened, triangle, nll, trend_part = _factorise(K, noise, self.jitter * extra_jitter, self.basis, t)
         squares = float(triangle[-1, -1] ** 2)
-        variance = 1 / nugget if self.known_noise else squares / self.freedom + _SMALLEST_VARIANCE
+        if self.noise.fixes_scale:
+            variance = self.noise.core_variance(theta)
+        else:
+            variance = squares / self.freedom + _SMALLEST_VARIANCE
         nll += (self.freedom * math.log(math.tau * variance) + squares / variance) / 2 - log_slope
-        nll += self.restricted * trend_part
+        if self.restricted:
+            nll += trend_part
         if not math.isfinite(nll):
             return None
         return State(
-            theta, nll, variance, noise, t, K, whitened, triangle, matrices, variances, sites, motion, kept
+            theta,
+            nll,
+            variance,
+            noise,
+            t,
+            K,
+            whitened,
+            triangle,
+            matrices,
+            variances,
+            inputs,
+            warp_slopes,
+            cached,
         )
 
     def precision(self, state: State) -> tuple[np.ndarray, np.ndarray]:
@@ -188,12 +202,11 @@ class Likelihood:
 
     def contract(self, state: State, W: np.ndarray, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For the derivative D of K by each parameter: tr(W D), and D alpha as a row. W is symmetric."""
-        traces, pushes = self._gather(state, W, alpha, self.jacobians(state), None)
-        if self.layout.noise is not None:
-            traces[self.layout.noise] = state.noise.dot(W.diagonal())
-        return traces, pushes
+        traces, variates = self._gather(state, W, alpha, self.jacobians(state), None)
+        traces[self.layout.noise] = self.noise.jacobian(state.noise).dot(W.diagonal())
+        return traces, variates
 
-    def pushes(
+    def variates(
         self, state: State, alpha: np.ndarray, jacobians: dict[int, np.ndarray], at: Points | None = None
     ) -> np.ndarray:
         """D alpha alone. With `at`, D is a derivative of the covariance between those points and the runs."""
@@ -207,46 +220,53 @@ class Likelihood:
         jacobians: dict[int, np.ndarray],
         at: Points | None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        layout, sites = self.layout, state.sites
+        layout, inputs = self.layout, state.inputs
         if at is None:
-            jitter, codes, columns = self.jitter, self._codes, (sites.axes, state.motion, sites.spread)
+            jitter, codes, columns = (
+                self.jitter,
+                self._codes,
+                (inputs.axes, state.warp_slopes, inputs.level_entries),
+            )
         else:
-            placed = layout.axes(state.theta, layout.unit(self.runs, at))
-            jitter, codes, columns = 0.0, at.z.T.copy(), (*placed, layout.spread(at.z, state.matrices))
-        traces, pushes, *by_level = pairs.gather(
+            placed = layout.axes(state.theta, self.unit_coordinates(at))
+            jitter, codes, columns = 0.0, at.z.T.copy(), (*placed, layout.level_entries(at.z, state.matrices))
+        traces, variates, *by_level = pairs.gather(
             W, alpha, jitter, layout.terms, state.variances, layout.targets, layout.size,
-            sites.axes, state.motion, sites.lines, *columns, state.kept if len(W) else pairs.NONE_KEPT,
+            inputs.axes, state.warp_slopes, inputs.level_index, *columns,
+            state.cached if len(W) else pairs.NOTHING_CACHED,
         )  # fmt: skip
         line = 0
         for _, factor, kernel, span, _ in layout.slots:
             if span.stop > span.start:
                 pairs.pull_back_levels(
-                    jacobians[span.start], codes[factor], line, span.start, *by_level, traces, pushes
+                    jacobians[span.start], codes[factor], line, span.start, *by_level, traces, variates
                 )
             line += kernel.n_levels
-        if layout.noise is not None and at is None:
-            pushes[layout.noise] = state.noise * alpha
-        return traces, pushes
+        if at is None:
+            variates[layout.noise] = self.noise.jacobian(state.noise) * alpha
+        return traces, variates
 
     def gradient(self, state: State) -> tuple[np.ndarray, np.ndarray]:
         """The gradient of `state.nll`, and the vectors from which `information` is built."""
         W, alpha = _precision(state.factor, state.whitened, self.restricted)
-        traces, pushes = self.contract(state, W, alpha)
+        traces, variates = self.contract(state, W, alpha)
         span = self.layout.output
         if span.stop > span.start:
             moves, slopes = self.output.derivatives(state.theta[span])
-            traces[span], pushes[span] = -2 * slopes, -2 * moves
-        if self.known_noise:  # the noise parameter also divides the whole covariance
+            traces[span], variates[span] = -2 * slopes, -2 * moves
+        if self.noise.fixes_scale:  # the precision also divides the whole covariance
             traces[self.layout.noise] -= self.freedom
-            pushes[self.layout.noise] -= state.t - self.coefficients(state) @ self.basis
-        return _slopes(traces, pushes, alpha, state.variance), pushes
+            variates[self.layout.noise] -= state.t - self.coefficients(state) @ self.basis
+        return _slopes(traces, variates, alpha, state.variance), variates
 
-    def information(self, state: State, pushes: np.ndarray) -> np.ndarray:
-        """The average information matrix (Gilmour et al. 1995), which overwrites `pushes`.
+    def information(self, state: State, variates: np.ndarray) -> np.ndarray:
+        """The average information matrix (Gilmour et al. 1995), which overwrites `variates`.
 
         It stands in for the Hessian, is never indefinite, and costs little beyond the gradient.
         """
-        return _information(state.factor, state.whitened, pushes, not self.known_noise) / (2 * state.variance)
+        return _information(state.factor, state.whitened, variates, not self.noise.fixes_scale) / (
+            2 * state.variance
+        )
 
     def coefficients(self, state: State) -> np.ndarray:
         return np.linalg.solve(state.triangle[:-1, :-1], state.triangle[:-1, -1])
@@ -258,10 +278,12 @@ class Likelihood:
         """
         root = state.triangle[:-1, :-1]
         inverse = np.linalg.inv(root)
-        spread = state.variance * inverse @ inverse.T + (state.t.var() or 1.0) * np.eye(len(root))
+        covariance = state.variance * inverse @ inverse.T + (state.t.var() or 1.0) * np.eye(len(root))
         centred = inverse @ state.triangle[:-1, -1]
         centred[0] -= state.t.mean()
-        surprise = np.linalg.slogdet(2 * np.pi * spread)[1] + centred @ np.linalg.solve(spread, centred)
+        surprise = np.linalg.slogdet(2 * np.pi * covariance)[1] + centred @ np.linalg.solve(
+            covariance, centred
+        )
         return self._nll(state, restricted=True) + float(surprise) / 2
 
     def plain_nll(self, state: State) -> float:

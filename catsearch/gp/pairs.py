@@ -2,12 +2,13 @@
 
 An *axis* is one numeric input of one term, and a *slot* is one factor of one term.
 
-terms       (terms, 5): numeric kernel, first and last axis, first and last slot
-variances   (terms,)
-axes        (axes, n): coordinates over their length-scale, times √(2ν) for a Matérn kernel
-spread      (all slots' levels, n): for level a of a slot, T[a, level of row j]
-lines       (slots, n): the line of `spread` that belongs to row i's level
-kept        (first few terms, n, n): their numeric kernels, which `fill` leaves for `gather`
+terms          (terms, 5): numeric kernel, first and last axis, first and last slot
+variances      (terms,)
+axes           (axes, n): coordinates over their length-scale, times √(2ν) for a Matérn kernel
+warp_slopes    (axes, n): the derivative of each axis by its input's warp parameter
+level_entries  (all slots' levels, n): for level a of a slot, T[a, level of row j]
+level_index    (slots, n): the line of `level_entries` that belongs to row i's level
+cached         (first few terms, n, n): their numeric kernels, which `fill` leaves for `gather`
 
 Inner loops run along a row, so that they vectorise.
 """
@@ -18,11 +19,11 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from catsearch.gp.compiled import compiled, compiled_sums
+from catsearch.gp.jit import compiled, compiled_sums
 
 GAUSSIAN, MATERN12, MATERN32, MATERN52 = range(4)
 AXIS_SCALE = np.sqrt([1.0, 1.0, 3.0, 5.0])
-NONE_KEPT = np.empty((0, 0, 0))
+NOTHING_CACHED = np.empty((0, 0, 0))
 
 
 @intrinsic
@@ -108,9 +109,9 @@ def _first_column(i: int, width: int, upper_only: bool) -> np.uint64:
 @compiled
 def fill(
     K: np.ndarray, terms: np.ndarray, variances: np.ndarray, left: np.ndarray, axes: np.ndarray,
-    lines: np.ndarray, spread: np.ndarray, upper_only: bool, kept: np.ndarray,
+    level_index: np.ndarray, level_entries: np.ndarray, upper_only: bool, cached: np.ndarray,
 ) -> None:  # fmt: skip
-    """K[i, j] between the rows that `left` and `lines` describe, and those of `axes` and `spread`."""
+    """K[i, j] between the rows of `left` and `level_index`, and those of `axes` and `level_entries`."""
     n = np.uint64(K.shape[1])
     row, exponent = np.empty(K.shape[1]), np.empty(K.shape[1])
     for i in range(len(K)):
@@ -119,24 +120,24 @@ def fill(
             K[i, j] = 0.0
         for t in range(len(terms)):
             _numeric_row(terms, t, variances[t], left, i, axes, first, row, exponent)
-            if t < len(kept):
+            if t < len(cached):
                 for j in range(first, n):
-                    kept[t, i, j] = row[j]
+                    cached[t, i, j] = row[j]
             for slot in range(terms[t, 3], terms[t, 4]):
-                line = np.uint64(lines[slot, i])
+                line = np.uint64(level_index[slot, i])
                 for j in range(first, n):
-                    row[j] *= spread[line, j]
+                    row[j] *= level_entries[line, j]
             for j in range(first, n):
                 K[i, j] += row[j]
 
 
-def _fall(
-    kind: int, row: np.ndarray, first: Any, axes: np.ndarray, a: int, here: float, fall: np.ndarray
+def _radial_slope(
+    kind: int, row: np.ndarray, first: Any, axes: np.ndarray, a: int, here: float, radial_slope: np.ndarray
 ) -> None:
-    """fall[j] = -d row[j] / d gap, along axis a."""
+    """radial_slope[j] = -d row[j] / d gap, along axis a."""
     if kind == GAUSSIAN:
         for j in range(first, np.uint64(len(row))):
-            fall[j] = row[j] * (axes[a, j] - here)
+            radial_slope[j] = row[j] * (axes[a, j] - here)
         return
     # One fraction for all three: branches would each be computed, and divisions are slow.
     top = 1.0 if kind == MATERN52 else 0.0
@@ -145,29 +146,29 @@ def _fall(
     for j in range(first, np.uint64(len(row))):
         gap = axes[a, j] - here
         r = abs(gap)
-        fall[j] = row[j] * gap * (1 + top * r) / (constant + r * (linear + top * r))
+        radial_slope[j] = row[j] * gap * (1 + top * r) / (constant + r * (linear + top * r))
 
 
-_fall = compiled(_fall, forceinline=True, _nrt=False)
+_radial_slope = compiled(_radial_slope, forceinline=True, _nrt=False)
 
 
 def _collect(
     change: np.ndarray, first: Any, i: int, W: np.ndarray, alpha: np.ndarray, p: int,
-    traces: np.ndarray, pushes: np.ndarray,
+    traces: np.ndarray, variates: np.ndarray,
 ) -> None:  # fmt: skip
     """Add row i of the derivative by parameter p, and with W its mirror image too."""
     weight, n = alpha[i], np.uint64(len(change))
     if len(W):
         trace = mirrored = 0.0
         for j in range(first, n):
-            pushes[p, j] += change[j] * weight
+            variates[p, j] += change[j] * weight
             mirrored += change[j] * alpha[j]
             trace += change[j] * W[i, j]
-        pushes[p, i] += mirrored
+        variates[p, i] += mirrored
         traces[p] += 2 * trace
     else:
         for j in range(first, n):
-            pushes[p, j] += change[j] * weight
+            variates[p, j] += change[j] * weight
 
 
 _collect = compiled_sums(_collect, forceinline=True, _nrt=False)
@@ -176,28 +177,36 @@ _collect = compiled_sums(_collect, forceinline=True, _nrt=False)
 @compiled
 def gather(
     W: np.ndarray, alpha: np.ndarray, jitter: float, terms: np.ndarray, variances: np.ndarray,
-    targets: np.ndarray, size: int, left: np.ndarray, left_motion: np.ndarray, lines: np.ndarray,
-    axes: np.ndarray, motion: np.ndarray, spread: np.ndarray, kept: np.ndarray,
+    targets: np.ndarray, size: int, left: np.ndarray, left_warp_slopes: np.ndarray, level_index: np.ndarray,
+    axes: np.ndarray, warp_slopes: np.ndarray, level_entries: np.ndarray, cached: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
     """For each derivative D of the matrix that `fill` gives: tr(W D), and alphaᵀ D.
 
     `targets` has a line for each term, then for each axis: the parameter of its log variance or log
-    length-scale, then the parameter that moves the axis by `motion` (or -1). The first two results
-    are by those parameters. The last two, shaped like `spread`, are by its entries.
+    length-scale, then the parameter that moves the axis by `warp_slopes` (or -1). The first two results
+    are by those parameters. The last two, shaped like `level_entries`, are by its entries.
 
     An empty W skips the traces. With W, D is symmetric, and only its upper triangle is computed.
     """
     width, symmetric = axes.shape[1], len(W) > 0
     n = np.uint64(width)
-    traces, pushes = np.zeros(size), np.zeros((size, width))
-    level_traces, level_pushes = np.zeros((len(spread) * symmetric, width)), np.zeros(spread.shape)
-    row, work, fall, before = np.empty(width), np.empty(width), np.empty(width), np.empty((len(lines), width))
+    traces, variates = np.zeros(size), np.zeros((size, width))
+    level_traces, level_variates = (
+        np.zeros((len(level_entries) * symmetric, width)),
+        np.zeros(level_entries.shape),
+    )
+    row, work, radial_slope, before = (
+        np.empty(width),
+        np.empty(width),
+        np.empty(width),
+        np.empty((len(level_index), width)),
+    )
     for i in range(len(alpha)):
         weight, first = alpha[i], _first_column(i, width, symmetric)
         for t in range(len(terms)):
-            if t < len(kept):
+            if t < len(cached):
                 for j in range(first, n):
-                    row[j] = kept[t, i, j]
+                    row[j] = cached[t, i, j]
             else:
                 _numeric_row(terms, t, variances[t], left, i, axes, first, row, work)
             if jitter:
@@ -208,63 +217,63 @@ def gather(
                     row[j] = 0.0
             # The product of the other slots, from both ends, since an entry of T may be zero.
             for slot in range(terms[t, 3], terms[t, 4]):
-                line = np.uint64(lines[slot, i])
+                line = np.uint64(level_index[slot, i])
                 for j in range(first, n):
                     before[slot, j], work[j] = row[j], 1.0
-                    row[j] *= spread[line, j]
+                    row[j] *= level_entries[line, j]
             for slot in range(terms[t, 4] - 1, terms[t, 3] - 1, -1):
-                line = np.uint64(lines[slot, i])
+                line = np.uint64(level_index[slot, i])
                 for j in range(first, n):
                     others = before[slot, j] * work[j]
-                    work[j] *= spread[line, j]
-                    level_pushes[line, j] += others * weight
+                    work[j] *= level_entries[line, j]
+                    level_variates[line, j] += others * weight
                     if symmetric:
                         level_traces[line, j] += 2 * others * W[i, j]
                         before[slot, j] = others * alpha[j]
                 for j in range(np.uint64(i), n if symmetric else np.uint64(0)):
-                    level_pushes[np.uint64(lines[slot, j]), np.uint64(i)] += before[slot, j]
+                    level_variates[np.uint64(level_index[slot, j]), np.uint64(i)] += before[slot, j]
             if targets[t, 0] >= 0:
-                _collect(row, first, i, W, alpha, targets[t, 0], traces, pushes)
+                _collect(row, first, i, W, alpha, targets[t, 0], traces, variates)
             for a in range(terms[t, 1], terms[t, 2]):
-                here, moved = left[a, i], left_motion[a, i]
+                here, moved = left[a, i], left_warp_slopes[a, i]
                 length, mover = targets[len(terms) + a, 0], targets[len(terms) + a, 1]
-                _fall(terms[t, 0], row, first, axes, a, here, fall)
+                _radial_slope(terms[t, 0], row, first, axes, a, here, radial_slope)
                 for j in range(first, n):
-                    work[j] = fall[j] * (axes[a, j] - here)
-                _collect(work, first, i, W, alpha, length, traces, pushes)
+                    work[j] = radial_slope[j] * (axes[a, j] - here)
+                _collect(work, first, i, W, alpha, length, traces, variates)
                 if mover >= 0:
                     for j in range(first, n):
-                        work[j] = fall[j] * (moved - motion[a, j])
-                    _collect(work, first, i, W, alpha, mover, traces, pushes)
-    return traces, pushes, level_traces, level_pushes
+                        work[j] = radial_slope[j] * (moved - warp_slopes[a, j])
+                    _collect(work, first, i, W, alpha, mover, traces, variates)
+    return traces, variates, level_traces, level_variates
 
 
 @compiled
 def pull_back_levels(
     jacobian: np.ndarray, codes: np.ndarray, first_line: int, first_parameter: int,
-    level_traces: np.ndarray, level_pushes: np.ndarray, traces: np.ndarray, pushes: np.ndarray,
+    level_traces: np.ndarray, level_variates: np.ndarray, traces: np.ndarray, variates: np.ndarray,
 ) -> None:  # fmt: skip
     """Add what `gather` found for one slot's entries to its kernel's parameters."""
     count, _, size = jacobian.shape
-    push = np.empty(size)
+    variate = np.empty(size)
     for j in range(len(codes)):
         b = codes[j]
         for p in range(size):
-            push[p] = 0.0
+            variate[p] = 0.0
         for a in range(count):
-            weight = level_pushes[first_line + a, j]
+            weight = level_variates[first_line + a, j]
             for p in range(size):
-                push[p] += weight * jacobian[b, a, p]
+                variate[p] += weight * jacobian[b, a, p]
         for p in range(size):
-            pushes[first_parameter + p, j] += push[p]
+            variates[first_parameter + p, j] += variate[p]
     if len(level_traces) == 0:
         return
-    summed, push = np.zeros((count, count)), np.zeros(size)
+    summed, variate = np.zeros((count, count)), np.zeros(size)
     for a in range(count):
         for j in range(len(codes)):
             summed[a, codes[j]] += level_traces[first_line + a, j]
         for b in range(count):
             for p in range(size):
-                push[p] += summed[a, b] * jacobian[a, b, p]
+                variate[p] += summed[a, b] * jacobian[a, b, p]
     for p in range(size):
-        traces[first_parameter + p] += push[p]
+        traces[first_parameter + p] += variate[p]

@@ -7,20 +7,30 @@ from scipy.linalg import solve_triangular
 
 from catsearch.data.schema import Points
 from catsearch.gp import pairs
-from catsearch.gp.compiled import solve
-from catsearch.gp.drift import Drift
+from catsearch.gp.delta_method import DeltaMethod
 from catsearch.gp.likelihood import Likelihood, State
-from catsearch.kernels.outputs import Transform
+from catsearch.gp.linalg import solve
 
 _CELLS_PER_CHUNK = 2**16
 
 
 class Posterior:
-    """Universal kriging. Variances hold the uncertainty of the trend, and with `drifts` that of theta too."""
+    """Universal kriging (Cressie 1993, section 3.4). Variances hold the uncertainty of the trend.
 
-    def __init__(self, likelihood: Likelihood, theta: np.ndarray, drifts: bool = False) -> None:
-        self.likelihood, self.theta, self.drifts = likelihood, theta, drifts and len(theta) > 0
+    With `prior_precision`, they hold that of theta too. `knees` are those of the output transform.
+    """
+
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        theta: np.ndarray,
+        prior_precision: np.ndarray | None = None,
+        knees: np.ndarray | None = None,
+    ) -> None:
+        self.likelihood, self.theta = likelihood, theta
+        self.prior_precision = prior_precision if len(theta) else None
         self.structure, self.runs, self.layout = likelihood.structure, likelihood.runs, likelihood.layout
+        self.transform = likelihood.transform(theta, knees)
         # Another machine's round-off may need more jitter than the one on which theta was found.
         self.extra_jitter = 1.0
         while (state := likelihood.evaluate(theta, self.extra_jitter)) is None:
@@ -38,15 +48,6 @@ class Posterior:
         """Of a new run. With known noise per run, it is their average."""
         return float(self.state.variance * self.state.noise.mean())
 
-    @property
-    def transform(self) -> Transform:
-        return Transform(self.likelihood.output, self.theta[self.layout.output])
-
-    def level_curves(self, factor: int, reference: Points) -> np.ndarray:
-        """The mean at each reference row with the factor set to each level: shape (levels, rows)."""
-        count = self.runs.n_levels[factor]
-        return self.mean(reference.at_each_level(factor, count)).reshape(count, -1)
-
     def mean(self, points: Points) -> np.ndarray:
         return self._predict(points, with_variance=False)[0]
 
@@ -56,14 +57,14 @@ class Posterior:
 
     def _predict(self, points: Points, with_variance: bool) -> tuple[np.ndarray, np.ndarray]:
         mean, variance = np.empty(points.n_rows), np.empty(points.n_rows)
-        matrices, spread = self._with_one_unseen
+        matrices, level_entries = self._with_one_unseen
         # Taken one at a time, all unseen levels are alike.
         points = Points(points.x, np.minimum(points.z, np.array(self.runs.n_levels, dtype=np.intp)))
         size = max(_CELLS_PER_CHUNK // len(self.runs), 256)
         for start in range(0, points.n_rows, size):
             rows = slice(start, start + size)
-            axes, lines, basis = self._placed(points.take(rows), matrices)
-            cross = self._between(axes, lines, self.state.sites.axes, spread)
+            axes, level_index, basis = self._placed(points.take(rows), matrices)
+            cross = self._between(axes, level_index, self.state.inputs.axes, level_entries)
             mean[rows] = cross @ self.alpha + self.coefficients @ basis
             if with_variance:
                 trend_error = self._whiten(cross, basis)
@@ -74,8 +75,8 @@ class Posterior:
                     + np.einsum("ki,ki->i", trend_error, trend_error)
                 )
                 variance[rows] = self.state.variance * np.maximum(left, self.likelihood.jitter * prior)
-                if self.drifts:
-                    loadings = self._drift.loadings(points.take(rows), cross, trend_error)
+                if self.prior_precision is not None:
+                    loadings = self._delta_method.loadings(points.take(rows), cross, trend_error)
                     variance[rows] += np.einsum("ki,ki->i", loadings, loadings)
         return mean, variance
 
@@ -84,26 +85,32 @@ class Posterior:
         sets = [points] if others is None else [points, others]
         n_new = np.max([part.z.max(axis=0, initial=0) for part in sets], axis=0) + 1 - self.runs.n_levels
         matrices = self._extended(np.maximum(n_new, 0).astype(int))
-        spread = self.layout.spread(self.runs.points.z, matrices)
+        level_entries = self.layout.level_entries(self.runs.points.z, matrices)
         sides = []
         for part in sets:
-            axes, lines, basis = self._placed(part, matrices)
-            cross = self._between(axes, lines, self.state.sites.axes, spread)
-            sides.append((axes, lines, cross, self._whiten(cross, basis)))
-        (axes, lines, cross, error), (other_axes, _, other_cross, other_error) = sides[0], sides[-1]
-        covariance = self._between(axes, lines, other_axes, self.layout.spread(sets[-1].z, matrices))
+            axes, level_index, basis = self._placed(part, matrices)
+            cross = self._between(axes, level_index, self.state.inputs.axes, level_entries)
+            sides.append((axes, level_index, cross, self._whiten(cross, basis)))
+        (axes, level_index, cross, error), (other_axes, _, other_cross, other_error) = sides[0], sides[-1]
+        covariance = self._between(
+            axes, level_index, other_axes, self.layout.level_entries(sets[-1].z, matrices)
+        )
         covariance -= cross @ other_cross.T
         covariance += error.T @ other_error
         covariance *= self.state.variance
-        if self.drifts:
-            loadings = [self._drift.loadings(part, *side[2:]) for part, side in zip(sets, sides, strict=True)]
+        if self.prior_precision is not None:
+            loadings = [
+                self._delta_method.loadings(part, *side[2:]) for part, side in zip(sets, sides, strict=True)
+            ]
             covariance += loadings[0].T @ loadings[-1]
         return covariance
 
     def core_covariance(self) -> np.ndarray:
         """The core term between the training runs, over its variance."""
-        K, sites = np.empty((len(self.runs),) * 2), self.state.sites
-        pairs.fill(K, self.layout.terms[:1], self.state.variances, sites.axes, *sites, False, pairs.NONE_KEPT)
+        K, inputs = np.empty((len(self.runs),) * 2), self.state.inputs
+        pairs.fill(
+            K, self.layout.terms[:1], self.state.variances, inputs.axes, *inputs, False, pairs.NOTHING_CACHED
+        )
         return K
 
     def level_covariance(self, factor: int) -> np.ndarray:
@@ -120,27 +127,36 @@ class Posterior:
         ]
 
     @cached_property
-    def _drift(self) -> Drift:
-        return Drift(self.likelihood, self.state, self.alpha)
+    def _delta_method(self) -> DeltaMethod:
+        assert self.prior_precision is not None
+        return DeltaMethod(self.likelihood, self.state, self.alpha, self.prior_precision)
 
     @cached_property
     def _with_one_unseen(self) -> tuple[list[np.ndarray], np.ndarray]:
         matrices = self._extended(np.ones_like(self.runs.n_levels))
-        return matrices, self.layout.spread(self.runs.points.z, matrices)
+        return matrices, self.layout.level_entries(self.runs.points.z, matrices)
 
     def _placed(
         self, points: Points, matrices: list[np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        unit = self.layout.unit(self.runs, points)
-        lines = self.layout.lines(points.z, [len(T) for T in matrices])
-        return self.layout.axes(self.theta, unit)[0], lines, self.likelihood.trend.basis(unit)
+        unit = self.likelihood.unit_coordinates(points)
+        level_index = self.layout.level_index(points.z, [len(T) for T in matrices])
+        return self.layout.axes(self.theta, unit)[0], level_index, self.likelihood.trend.basis(unit)
 
     def _between(
-        self, left: np.ndarray, lines: np.ndarray, axes: np.ndarray, spread: np.ndarray
+        self, left: np.ndarray, level_index: np.ndarray, axes: np.ndarray, level_entries: np.ndarray
     ) -> np.ndarray:
         K = np.empty((left.shape[1], axes.shape[1]))
         pairs.fill(
-            K, self.layout.terms, self.state.variances, left, axes, lines, spread, False, pairs.NONE_KEPT
+            K,
+            self.layout.terms,
+            self.state.variances,
+            left,
+            axes,
+            level_index,
+            level_entries,
+            False,
+            pairs.NOTHING_CACHED,
         )
         return K
 

@@ -20,6 +20,19 @@ _Kernel = TypeVar("_Kernel", bound=type["LevelKernel"])
 
 
 def register(name: str) -> Callable[[_Kernel], _Kernel]:
+    """Make a family of level kernels known to the search, to search-space files and to saved models.
+
+    Parameters
+    ----------
+    name : str
+        What search spaces and `GPRegressor` call the family.
+
+    Returns
+    -------
+    callable
+        A decorator for a frozen dataclass that derives from `LevelKernel`.
+    """
+
     def add(family: _Kernel) -> _Kernel:
         family.name = name
         REGISTRY[name] = family
@@ -95,7 +108,6 @@ class LevelKernel(ABC):
     """
 
     name: ClassVar[str]
-    promise: ClassVar[float] = 0.4  # from 0 to 1: how early a search tries the family
     n_levels: int = field(default=0, kw_only=True)  # set by `bind`
     variances: bool = field(default=False, kw_only=True)
 
@@ -156,9 +168,14 @@ class LevelKernel(ABC):
         """Positions of the levels, of shape (C, dimensions), if the family has any."""
         return None
 
+    @property
+    def _scaled(self) -> bool:
+        """Whether this class multiplies the family's matrix by a deviation for each level."""
+        return self.variances
+
     @cached_property
     def prior(self) -> Prior:
-        deviations = [prior(self.n_levels, 0, 0.3, -8, 8)] if self.variances else []
+        deviations = [prior(self.n_levels, 0, 0.3, -8, 8)] if self._scaled else []
         return joined([self._prior(), *deviations])
 
     @property
@@ -170,14 +187,14 @@ class LevelKernel(ABC):
         return self.size - self._redundant() - self.variances
 
     def matrix(self, theta: np.ndarray) -> np.ndarray:
-        if not self.variances:
+        if not self._scaled:
             return self._matrix(theta)
         deviation = np.exp(theta[-self.n_levels :])
         return self._matrix(theta[: -self.n_levels]) * deviation * deviation[:, None]
 
     def jacobian(self, theta: np.ndarray, T: np.ndarray) -> np.ndarray:
         """dT / dtheta, where T is `matrix(theta)`."""
-        if not self.variances:
+        if not self._scaled:
             return self._jacobian(theta, T)
         deviation = np.exp(theta[-self.n_levels :])
         scales = deviation * deviation[:, None]
@@ -186,21 +203,21 @@ class LevelKernel(ABC):
 
     def start(self, seen: Resemblance) -> np.ndarray:
         theta = self._start(seen)
-        if self.variances:
+        if self._scaled:
             theta = np.r_[theta, 0.25 * np.log(np.diag(seen.covariance) + 0.01)]
         return np.clip(theta, self.prior.lower, self.prior.upper)
 
     def start_from(self, other: "LevelKernel", theta: np.ndarray) -> np.ndarray | None:
         """The parameters that copy another fitted kernel, if it differs at most in `variances`."""
-        if replace(other, variances=self.variances) != self:
+        if other.options() | {"variances": self.variances} != self.options():
             return None
         return np.r_[theta, np.zeros(self.n_levels)][: self.size]
 
     def extended(self, T: np.ndarray, seen: np.ndarray, n_new: int) -> np.ndarray:
         """T with `n_new` further levels. Those and the levels not `seen` are drawn from the prior.
 
-        An unseen level is the mean of the seen ones plus a part of its own, as large as the seen
-        levels' spread about that mean.
+        An unseen level is the mean of the m seen ones plus an independent part of variance
+        (m + 1) / (m - 1) × (mean diagonal of T - mean of T): that of one more draw about a sample mean.
         """
         count = int(seen.sum())
         if count == len(seen) and not n_new:
@@ -208,16 +225,22 @@ class LevelKernel(ABC):
         known = np.r_[seen, np.zeros(n_new, dtype=bool)]
         mixing = np.where(known[:, None], np.eye(len(known), len(seen)), seen / count)
         block = T[np.ix_(seen, seen)]
-        spread = (block.trace() / count - block.mean()) * (count + 1) / (count - 1) if count > 1 else T.max()
-        return mixing @ T @ mixing.T + np.diag(max(spread, 0.0) * ~known)
+        scatter = block.trace() / count - block.mean()
+        own_variance = scatter * (count + 1) / (count - 1) if count > 1 else T.max()
+        return mixing @ T @ mixing.T + np.diag(np.where(known, 0.0, max(own_variance, 0.0)))
 
     def describe(self, labels: Sequence[Any]) -> str:
-        details = self._details(labels) + ["variances"] * self.variances
+        details = self._details(labels) + flagged({"variances": self.variances})
         return f"{self.name}({', '.join(details)})" if details else self.name
 
     def options(self) -> dict[str, Any]:
         """Plain data from which `level_kernel` rebuilds this kernel."""
         return {"name": self.name} | {option.name: getattr(self, option.name) for option in fields(self)}
+
+
+def flagged(words: dict[str, bool]) -> list[str]:
+    """The words whose flags are set."""
+    return [word for word, flag in words.items() if flag]
 
 
 def per_level_jacobian(slope: np.ndarray) -> np.ndarray:
@@ -251,13 +274,3 @@ def scaling_map(distance: np.ndarray, dimensions: int) -> np.ndarray:
     squared = distance**2
     centred = squared - squared.mean(axis=0) - squared.mean(axis=1)[:, None] + squared.mean()
     return leading_factor(-centred / 2, dimensions)
-
-
-def check_choice(option: str, value: object, allowed: Sequence[object]) -> None:
-    if value not in allowed:
-        raise InputError(f"{option} is {value!r}; use one of {list(allowed)}.{did_you_mean(value, allowed)}")
-
-
-def check_count(option: str, value: object, least: int = 1) -> None:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{option} is {value!r}; use a whole number of at least {least}.")

@@ -7,11 +7,19 @@ from typing import Self
 
 import numpy as np
 
-from catsearch.kernels.base import Factor, Hints, LevelKernel, Resemblance, register, typical_distance
+from catsearch.kernels.base import (
+    Factor,
+    Hints,
+    LevelKernel,
+    Resemblance,
+    flagged,
+    register,
+    typical_distance,
+)
 from catsearch.kernels.prior import NO_PARAMETERS, Prior, prior
 
 
-class _Fixed(LevelKernel):
+class _ParameterFree(LevelKernel):
     """A matrix with no parameter."""
 
     def _prior(self) -> Prior:
@@ -26,10 +34,8 @@ class _Fixed(LevelKernel):
 
 @register("none")
 @dataclass(frozen=True)
-class NoEffect(_Fixed):
+class NoEffect(_ParameterFree):
     """T = 1: the factor does not matter."""
-
-    promise = 0.2
 
     def _matrix(self, theta: np.ndarray) -> np.ndarray:
         return np.ones((self.n_levels, self.n_levels))
@@ -37,10 +43,8 @@ class NoEffect(_Fixed):
 
 @register("independent")
 @dataclass(frozen=True)
-class Independent(_Fixed):
+class Independent(_ParameterFree):
     """T = I: the levels share nothing. In a term of its own, this is a factor's main effect."""
-
-    promise = 0.1
 
     def _matrix(self, theta: np.ndarray) -> np.ndarray:
         return np.eye(self.n_levels)
@@ -54,8 +58,6 @@ class CompoundSymmetry(LevelKernel):
     The floor is 0, or -1 / (C - 1) with `negative`. The diffusion kernel on unordered levels is
     this kernel with a floor of 0.
     """
-
-    promise = 0.3
 
     negative: bool = False
 
@@ -85,7 +87,7 @@ class CompoundSymmetry(LevelKernel):
         return np.log(np.expm1([typical_distance(seen) ** 2]))
 
     def _details(self, labels: object) -> list[str]:
-        return ["negative"] * self.negative
+        return flagged({"negative": self.negative})
 
 
 def simplest(kernel: LevelKernel) -> CompoundSymmetry:
@@ -101,8 +103,6 @@ class OneHot(LevelKernel):
     log w[a] is a shared parameter plus one of the level's own, so that the prior shrinks the levels
     towards each other.
     """
-
-    promise = 0.42
 
     def bind(self, factor: Factor) -> LevelKernel:
         bound = replace(self, n_levels=len(factor.labels))

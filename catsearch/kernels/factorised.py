@@ -15,13 +15,14 @@ from catsearch.kernels.base import (
     Hints,
     LevelKernel,
     Resemblance,
-    check_count,
+    flagged,
     leading_factor,
     per_level_jacobian,
     register,
 )
 from catsearch.kernels.exchangeable import simplest
 from catsearch.kernels.prior import Prior, joined, prior
+from catsearch.options import check_count
 
 
 def correlation_of(covariance: np.ndarray) -> np.ndarray:
@@ -48,8 +49,6 @@ class Hypersphere(LevelKernel):
     Without `negative` the entries of L are positive, as with angles below a right angle.
     Ho_NC is the default, Ho drops `negative`, and He_NC and He add `variances`.
     """
-
-    promise = 0.4
 
     negative: bool = True
 
@@ -102,15 +101,13 @@ class Hypersphere(LevelKernel):
         return self._parameters(0.95 * correlation_of(seen.covariance + 1e-6 * identity) + 0.05 * identity)
 
     def _details(self, labels: object) -> list[str]:
-        return ["positive"] * (not self.negative)
+        return flagged({"positive": not self.negative})
 
 
 @register("ehh")
 @dataclass(frozen=True)
 class EHH(LevelKernel):
     """Exponential homoscedastic hypersphere (Saves et al. 2023): T = exp(20 (L Lᵀ - 1))."""
-
-    promise = 0.2
 
     def bind(self, factor: Factor) -> LevelKernel:
         bound = replace(self, n_levels=len(factor.labels))
@@ -147,8 +144,6 @@ class LowRank(LevelKernel):
     a direction apart. Without `negative` the entries of L are positive. With `own_part`, which needs
     `variances`, a common amount is added to the diagonal.
     """
-
-    promise = 0.9
 
     rank: int = 2
     negative: bool = True
@@ -205,9 +200,9 @@ class LowRank(LevelKernel):
             entries = prior(len(shared), shared - 1.0, 1.0, -12, 4)
         return joined([entries, prior(int(self.own_part), -3, 2, -30, 3)])
 
-    @cached_property
-    def prior(self) -> Prior:
-        return self._prior()
+    @property
+    def _scaled(self) -> bool:
+        return False  # the variances are the rows' lengths, so the base class has none to add
 
     def _redundant(self) -> int:
         return self.rank * (self.rank - 1) // 2 + (0 if self.variances else self.n_levels)
@@ -233,13 +228,10 @@ class LowRank(LevelKernel):
         rows = rows * np.where(rows.sum(axis=0) < 0, -1, 1)
         if not self.negative:
             rows = np.log(rows - np.minimum(rows.min(axis=0), 0) + 0.05)
-        return np.clip(np.r_[rows.ravel(), [-4.0] * self.own_part], self.prior.lower, self.prior.upper)
-
-    # The variances are the rows' lengths, so the base class has none to add.
-    matrix, jacobian, start = _matrix, _jacobian, _start
+        return np.r_[rows.ravel(), [-4.0] if self.own_part else []]
 
     def start_from(self, other: LevelKernel, theta: np.ndarray) -> np.ndarray | None:
         return theta if other == self else None
 
     def _details(self, labels: object) -> list[str]:
-        return [str(self.rank)] + ["positive"] * (not self.negative) + ["own part"] * self.own_part
+        return [str(self.rank), *flagged({"positive": not self.negative, "own part": self.own_part})]

@@ -4,13 +4,17 @@ import numpy as np
 
 from catsearch.kernels.prior import Prior, prior
 
+LOG_KNEE = 0.25  # share of the smallest run below which a log goes on as a straight line
 
-def unit_coordinates(x: np.ndarray, low: np.ndarray, high: np.ndarray, logged: tuple[int, ...]) -> np.ndarray:
+
+def unit_coordinates(
+    x: np.ndarray, low: np.ndarray, high: np.ndarray, logged: tuple[int, ...], log_knee: float = LOG_KNEE
+) -> np.ndarray:
     """Inputs as an (inputs, rows) array in which the training range is -1/2 to 1/2."""
     unit = np.ascontiguousarray((x - low).T / np.where(high > low, high - low, 1.0)[:, None])
     for j in logged:
         # A new row may be zero or negative, so the log goes on as a straight line well below the range.
-        knee = low[j] / 4
+        knee = low[j] * log_knee
         inside = np.maximum(x[:, j], knee)
         unit[j] = (np.log(inside / low[j]) + (x[:, j] - inside) / knee) / np.log(high[j] / low[j])
     return np.clip(unit - 0.5, -50, 50)

@@ -12,8 +12,7 @@ from catsearch.kernels.base import (
     Hints,
     LevelKernel,
     Resemblance,
-    check_choice,
-    check_count,
+    flagged,
     per_level_jacobian,
     register,
     scaling_map,
@@ -21,6 +20,7 @@ from catsearch.kernels.base import (
 )
 from catsearch.kernels.exchangeable import simplest
 from catsearch.kernels.prior import Prior, joined, prior
+from catsearch.options import check_choice, check_count
 
 
 @register("lvgp")
@@ -31,8 +31,6 @@ class LVGP(LevelKernel):
     With `own_part`, distinct levels are also multiplied by one common correlation, so that the
     kernel contains compound symmetry. No point is pinned: the prior settles shifts and rotations.
     """
-
-    promise = 1.0
 
     dimensions: int = 2
     own_part: bool = False
@@ -85,11 +83,11 @@ class LVGP(LevelKernel):
         return np.concatenate([jacobian, (-np.exp(theta[-1]) * self._distinct * T)[:, :, None]], axis=2)
 
     def _start(self, seen: Resemblance) -> np.ndarray:
-        own = [np.log(0.1 * typical_distance(seen) ** 2)] * self.own_part
+        own = [np.log(0.1 * typical_distance(seen) ** 2)] if self.own_part else []
         return np.r_[scaling_map(seen.distance, self.dimensions).ravel(), own]
 
     def _details(self, labels: object) -> list[str]:
-        return [str(self.dimensions)] + ["own part"] * self.own_part
+        return [str(self.dimensions), *flagged({"own part": self.own_part})]
 
 
 @register("wasserstein")
@@ -99,8 +97,6 @@ class Wasserstein(LevelKernel):
 
     W₂ is the Wasserstein distance between the results of two levels, from their quantiles.
     """
-
-    promise = 0.15
 
     power: int = 1
     quantiles: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
@@ -115,6 +111,9 @@ class Wasserstein(LevelKernel):
     def naming_cost(self) -> float:
         # The results place the levels for free, where a latent line would pay for each position.
         return 1.5 * self.n_levels
+
+    def unbind(self, labels: object) -> Self:
+        return replace(self, n_levels=0, quantiles=())
 
     def given_outputs(self, quantiles: Callable[[], np.ndarray]) -> LevelKernel:
         return replace(self, quantiles=tuple(map(tuple, quantiles().tolist())))
@@ -138,4 +137,4 @@ class Wasserstein(LevelKernel):
         return np.log([typical_distance(seen) ** 2])
 
     def _details(self, labels: object) -> list[str]:
-        return ["squared"] * (self.power == 2)
+        return flagged({"squared": self.power == 2})

@@ -11,10 +11,11 @@ import numpy as np
 from scipy.linalg import helmert
 
 from catsearch.errors import InputError
-from catsearch.kernels.base import Factor, Hints, LevelKernel, Resemblance, check_choice, register
+from catsearch.kernels.base import Factor, Hints, LevelKernel, Resemblance, register
 from catsearch.kernels.exchangeable import CompoundSymmetry, Independent, simplest
 from catsearch.kernels.factorised import Hypersphere
 from catsearch.kernels.prior import Prior, joined, prior
+from catsearch.options import check_choice
 
 BLOCK_TYPES = ("cs", "ho", "he")
 
@@ -40,8 +41,6 @@ class Nested(LevelKernel):
     of contrasts in group g, and M_g their covariance. B and M_g are each "cs" (compound symmetry),
     "ho" (any correlations, one variance) or "he" (any covariance).
     """
-
-    promise = 0.48
 
     groups: Sequence[Sequence[Any]] = ()
     between: str = "cs"
@@ -142,7 +141,7 @@ class Nested(LevelKernel):
             variance = np.diag(covariance).mean() + 1e-4
             squared = np.diag(covariance) + np.diag(covariance)[:, None] - 2 * covariance
             part = Resemblance(covariance / variance, np.sqrt(np.maximum(squared, 0) / (2 * variance)))
-            theta += [[np.log(variance)] * within, kernel.start(part)]
+            theta += [[np.log(variance)] if within else [], kernel.start(part)]
         return np.concatenate(theta)
 
     def _details(self, labels: Sequence[Any]) -> list[str]:

@@ -10,9 +10,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from catsearch.errors import InputError
-from catsearch.kernels.base import Factor, Hints, LevelKernel, Resemblance, check_choice, register
+from catsearch.kernels.base import Factor, Hints, LevelKernel, Resemblance, flagged, register
 from catsearch.kernels.exchangeable import simplest
 from catsearch.kernels.prior import Prior, joined, prior
+from catsearch.options import check_choice
 
 WARPINGS = ("linear", "normal", "spline")
 _SPLINE_KNOTS = 4
@@ -136,8 +137,6 @@ class _Ordered(LevelKernel):
 class Ordinal(_Ordered):
     """An ordered kernel whose k is Matérn 5/2, or Gaussian with `smooth`."""
 
-    promise = 0.6
-
     smooth: bool = False
 
     @classmethod
@@ -160,15 +159,13 @@ class Ordinal(_Ordered):
         return (1 + r + r**2 / 3) * decay, -5 / 3 * gap * (1 + r) * decay
 
     def _details(self, labels: Sequence[Any]) -> list[str]:
-        return super()._details(labels) + ["smooth"] * self.smooth
+        return super()._details(labels) + flagged({"smooth": self.smooth})
 
 
 @register("cosine")
 @dataclass(frozen=True)
 class Cosine(_Ordered):
     """An ordered kernel whose k is the cosine. The span stays below π, so correlation falls with distance."""
-
-    promise = 0.25
 
     def _span(self, log_span: float) -> tuple[float, float]:
         share = 1 / (1 + np.pi * np.exp(-log_span))

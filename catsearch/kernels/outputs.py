@@ -1,7 +1,7 @@
 """Monotone transforms t(y) of the output, with the derivatives that the likelihood needs.
 
 Each is an increasing curve between two knees, continued by straight lines beyond them. So any value
-can be predicted, and the back-transformed law has a mean however wide it is.
+can be predicted, and the back-transformed distribution has a mean however wide it is.
 
 A transform first brings y to a unit-free `u`, then bends it with its parameters `theta`.
 """
@@ -48,7 +48,8 @@ class Output(ABC):
     def _restore(self, u: np.ndarray) -> np.ndarray:
         return self.centre + self.unit * u
 
-    def _knees(self, theta: np.ndarray) -> np.ndarray:
+    def knees(self, theta: np.ndarray) -> np.ndarray:
+        """The results past which the curve goes on as a straight line."""
         reach = (self.highest - self.lowest) or 1.0
         return np.array([self.lowest - reach, self.highest + reach])
 
@@ -63,16 +64,20 @@ class Output(ABC):
         """At the training runs, by each parameter: of t, shape (p, n), and of the summed log slope."""
         return np.empty((0, len(self.u))), np.empty(0)
 
-    def forward(self, y: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def at(self, theta: np.ndarray, knees: np.ndarray | None = None) -> "Transform":
+        """The transform at these parameters. A saved model brings its own knees."""
+        return Transform(self, theta, self.knees(theta) if knees is None else knees)
+
+    def forward(self, y: np.ndarray, theta: np.ndarray, knees: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """t and dt/dy."""
-        inside = np.clip(y, *self._knees(theta))
+        inside = np.clip(y, *knees)
         t, slope = self.bend(self._reduce(inside), theta)
         slope = slope * self._reduce_slope(inside)
         return t + (y - inside) * slope, slope
 
-    def inverse(self, t: np.ndarray, theta: np.ndarray) -> np.ndarray:
-        knees, slope = self.forward(self._knees(theta), theta)
-        inside = np.clip(t, *knees)
+    def inverse(self, t: np.ndarray, theta: np.ndarray, knees: np.ndarray) -> np.ndarray:
+        ends, slope = self.forward(knees, theta, knees)
+        inside = np.clip(t, *ends)
         beyond = t - inside
         return self._restore(self._unbend(inside, theta)) + beyond / np.where(beyond < 0, *slope)
 
@@ -90,10 +95,10 @@ class Identity(Output):
     def _unbend(self, t: np.ndarray, theta: np.ndarray) -> np.ndarray:
         return t
 
-    def forward(self, y: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def forward(self, y: np.ndarray, theta: np.ndarray, knees: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self._reduce(y), self._reduce_slope(y)
 
-    def inverse(self, t: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    def inverse(self, t: np.ndarray, theta: np.ndarray, knees: np.ndarray) -> np.ndarray:
         return self._restore(t)
 
 
@@ -116,7 +121,7 @@ class Log(Output):
     def _restore(self, u: np.ndarray) -> np.ndarray:
         return np.exp(super()._restore(u))
 
-    def _knees(self, theta: np.ndarray) -> np.ndarray:
+    def knees(self, theta: np.ndarray) -> np.ndarray:
         return np.array([self.lowest * 1e-100, 3 * self.highest])
 
     def bend(self, u: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -136,7 +141,7 @@ class Power(Log):
         rate = theta[0] * float(without_round_off(np.array(self.unit)))
         return rate if abs(rate) > 1e-7 else 1e-7
 
-    def _knees(self, theta: np.ndarray) -> np.ndarray:
+    def knees(self, theta: np.ndarray) -> np.ndarray:
         # The lower knee lies where the slope has changed tenfold, if that is above zero.
         power = theta[0]
         drop = min(np.log(10) / max(abs(1 - power), 0.1), 12 / max(abs(power), 1))
@@ -159,7 +164,7 @@ class Power(Log):
 class Bounded(Output):
     """log(u + a) - log(1 - u + b), with u running from 0 to 1 over the observed results.
 
-    Small margins a and b suit results that pile up at a limit, such as yields. One large margin
+    Small margins a and b suit results that crowd against a limit, such as yields. One large margin
     leaves a shifted log, and two leave a straight line.
     """
 
@@ -170,7 +175,7 @@ class Bounded(Output):
     def _standard(self, y: np.ndarray) -> tuple[float, float]:
         return self.lowest, self.highest - self.lowest
 
-    def _knees(self, theta: np.ndarray) -> np.ndarray:
+    def knees(self, theta: np.ndarray) -> np.ndarray:
         below, above = np.minimum(np.exp(theta) / 2, 1)
         return self._restore(np.array([-below, 1 + above]))
 
@@ -208,8 +213,10 @@ class Asinh(Output):
     def derivatives(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         gap = self.u - theta[0]
         slope = self.bend(self.u, theta)[1]
-        pull = gap * slope**2
-        return np.array([-slope, gap * slope]), np.array([pull.sum(), np.sum(1 - gap * pull)])
+        log_slope_change = gap * slope**2
+        return np.array([-slope, gap * slope]), np.array(
+            [log_slope_change.sum(), np.sum(1 - gap * log_slope_change)]
+        )
 
 
 class Transform(NamedTuple):
@@ -217,13 +224,15 @@ class Transform(NamedTuple):
 
     output: Output
     theta: np.ndarray
+    knees: np.ndarray
 
     def forward(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """t and dt/dy."""
-        return self.output.forward(y, self.theta)
+        return self.output.forward(y, self.theta, self.knees)
 
     def inverse(self, t: np.ndarray) -> np.ndarray:
-        return self.output.inverse(t, self.theta)
+        return self.output.inverse(t, self.theta, self.knees)
 
 
+UNCHANGED = Identity(np.array([-1.0, 1.0])).at(np.empty(0))  # a centre of 0 and a unit of 1
 OUTPUTS: dict[str, type[Output]] = {kind.name: kind for kind in (Identity, Log, Power, Bounded, Asinh)}

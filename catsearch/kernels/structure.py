@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from catsearch.data.schema import Schema
-from catsearch.kernels.base import LevelKernel, check_choice, level_kernel
+from catsearch.kernels.base import LevelKernel, flagged, level_kernel
 from catsearch.kernels.exchangeable import NoEffect
 from catsearch.kernels.outputs import OUTPUTS
+from catsearch.options import check_choice
 
 NUMERIC_KERNELS = ("gaussian", "matern12", "matern32", "matern52")
 TRENDS = ("constant", "linear", "quadratic")
@@ -40,6 +41,11 @@ class Term:
     @property
     def factors(self) -> tuple[int, ...]:
         return tuple(factor for factor, _ in self.levels)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        levels = tuple((f, level_kernel(**options)) for f, options in saved["levels"])
+        return cls(saved["kernel"], saved["inputs"], levels, saved["pooled"])
 
     def with_levels(self, kernels: Mapping[int, LevelKernel]) -> "Term":
         return replace(self, levels=tuple({**dict(self.levels), **kernels}.items()))
@@ -116,9 +122,15 @@ class Structure:
     def describe(self, schema: Schema) -> str:
         every = tuple(range(len(schema.numeric)))
         parts = [" + ".join(term.describe(schema, every) for term in self.terms)]
-        parts += [f"{self.output} output"] * (self.output != "none")
-        parts += ["log inputs"] * bool(self.logged) + ["warped inputs"] * bool(self.warped)
-        parts += [f"{self.trend} trend"] * (self.trend != "constant") + ["no nugget"] * (not self.nugget)
+        parts += flagged(
+            {
+                f"{self.output} output": self.output != "none",
+                "log inputs": bool(self.logged),
+                "warped inputs": bool(self.warped),
+                f"{self.trend} trend": self.trend != "constant",
+                "no nugget": not self.nugget,
+            }
+        )
         return "; ".join(parts)
 
     def to_json(self) -> dict[str, Any]:
@@ -130,10 +142,7 @@ class Structure:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        terms = tuple(
-            Term(**term | {"levels": [(f, level_kernel(**options)) for f, options in term["levels"]]})
-            for term in saved["terms"]
-        )
+        terms = tuple(map(Term.from_json, saved["terms"]))
         return cls(terms, **{name: value for name, value in saved.items() if name != "terms"})
 
 

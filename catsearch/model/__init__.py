@@ -1,1 +1,1 @@
-"""The fitted ensemble: its predictive law, level correlations, groups and orders."""
+"""The frozen result of a fit, and what it comes to in words."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from catsearch.kernels.base import check_choice
+from catsearch.options import check_choice
 
 # Each criterion, and whether more of it is better.
 CRITERIA = {
@@ -28,8 +28,12 @@ def on_front(leaderboard: pd.DataFrame, criteria: Sequence[str]) -> pd.Series:
     """Which rows no other beats on every criterion, among those that have them all on the most rows."""
     for name in criteria:
         check_choice("a criterion", name, list(CRITERIA))
-    scored = leaderboard[leaderboard[list(criteria)].notna().all(axis=1)]
-    scored = scored[scored["rows"] == scored["rows"].max()]
-    costs = scored[list(criteria)].to_numpy(float) * [-1 if CRITERIA[name] else 1 for name in criteria]
-    beaten = [np.any(np.all(costs <= cost, axis=1) & np.any(costs < cost, axis=1)) for cost in costs]
-    return pd.Series(leaderboard.index.isin(scored.index[~np.array(beaten, dtype=bool)]), leaderboard.index)
+    costs = np.column_stack(
+        [leaderboard[name].to_numpy(float) * (-1 if CRITERIA[name] else 1) for name in criteria]
+    )
+    sizes = np.where(np.isnan(costs).any(axis=1), -1, leaderboard["rows"].to_numpy(float))
+    front = (sizes >= 0) & (sizes == sizes.max())
+    rivals = costs[front]
+    for row in np.flatnonzero(front):
+        front[row] = not np.any(np.all(rivals <= costs[row], axis=1) & np.any(rivals < costs[row], axis=1))
+    return pd.Series(front, leaderboard.index)

@@ -2,20 +2,18 @@
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import bdtr, stdtrit
 
 from catsearch.data.text import counted, listed
+from catsearch.gp.criteria import DECISIVE, WEAK_Q2
+from catsearch.model.result import Result
 
-if TYPE_CHECKING:
-    from catsearch.model.fitted import Model
-
-_TIE = 3.0  # log evidence: odds of 20 to 1
 _IAE_LIMIT = 0.75  # over √rows: the IAE that a perfect model passes once in a hundred times
-_NO_SKILL, _CLEAR_SKILL, _WEAK = 0.05, 0.2, 0.5  # Q²
+_NO_SKILL, _CLEAR_SKILL = 0.05, 0.2  # Q²
 _MOST_PAIRS = 6  # factors of two levels that are worth listing
 _RIVALS = {"plain_gp": "a plain Gaussian process", "random_forest": "a random forest"}
 
@@ -28,14 +26,14 @@ class Finding(NamedTuple):
     tone: str = "plain"
 
 
-def verdict(model: "Model") -> list[str]:
+def verdict(model: Result) -> list[str]:
     """The findings in words, the most important first."""
     return [finding.text for finding in findings(model)]
 
 
-def findings(model: "Model") -> list[Finding]:
+def findings(model: Result) -> list[Finding]:
     """The verdict, with the topic and tone of each statement."""
-    if np.ptp(model.runs.y) == 0:
+    if model.runs.constant:
         constant = f"{model.schema.target} is {model.runs.y[0]:g} in every run, so Q² is undefined."
         return [Finding("Accuracy", f"No predictive model found: {constant}", "bad")]
     found = [_accuracy(model), *_intervals(model)]
@@ -44,7 +42,7 @@ def findings(model: "Model") -> list[Finding]:
     return [*found, *_levels(model), *_hypotheses(model), *_structure(model)]
 
 
-def summary(model: "Model") -> dict[str, Any]:
+def summary(model: Result) -> dict[str, Any]:
     """The verdict and the figures behind it, as strict JSON: what is undefined is None."""
     members = model.leaderboard.loc[model.member_rows, ["structure", "weight"]].reset_index()
     return _strict(
@@ -56,7 +54,7 @@ def summary(model: "Model") -> dict[str, Any]:
             "predictive": predictive(model),
             "validation": model.validation,
             "factors": {name: _factor_summary(model, name) for name in factor_names(model)},
-            "hypotheses": model.tables.get("hypotheses", pd.DataFrame()).to_dict("records"),
+            "hypotheses": _tested(model).to_dict("records"),
             "members": members.sort_values("weight", ascending=False).to_dict("records"),
             "notes": model.notes,
             "provenance": {key: value for key, value in model.provenance.items() if key != "recipes"},
@@ -64,22 +62,22 @@ def summary(model: "Model") -> dict[str, Any]:
     )
 
 
-def predictive(model: "Model") -> bool:
+def predictive(model: Result) -> bool:
     """Whether the model does better than the mean of the results.
 
     Without validation only the scores that served to choose can tell, and they flatter.
     """
-    if np.ptp(model.runs.y) == 0:
+    if model.runs.constant:
         return False
-    if model.validation is None:
+    if model.held_out is None:
         return not model.leaderboard.loc[model.member_rows, "loo_q2"].max() < _NO_SKILL
-    q2, held_out = model.validation["q2"], model.tables["held_out"]
+    q2, held_out = model.held_out.scores["q2"], model.held_out.rows
     if not q2 < _CLEAR_SKILL:
         return True
     return bool(q2 >= _NO_SKILL and _advantage(held_out, held_out["observed"].mean(), 0.9) > 0)
 
 
-def factor_names(model: "Model") -> list[str]:
+def factor_names(model: Result) -> list[str]:
     """The factors that have levels to compare, in the user's order."""
     return [name for name in model.schema.columns if len(model.schema.factors.get(name, ())) > 1]
 
@@ -126,17 +124,18 @@ def _comparison(held_out: pd.DataFrame, rival: str, own_error: float, rival_erro
     return "within sampling noise of it"
 
 
-def _accuracy(model: "Model") -> Finding:
-    scores, skilled = model.validation, predictive(model)
+def _accuracy(model: Result) -> Finding:
+    held_out, search, skilled = model.held_out, model.origin.search, predictive(model)
     nothing = f"No predictive model found: it does not clearly beat the mean of {model.schema.target}."
-    if scores is None:
+    if held_out is None:
         remedy = {
             None: "CatSearchRegressor measures that.",
             "fast": "The balanced preset measures that.",
-        }.get(model.provenance.get("preset"), "")
+        }.get(search.preset if search else None, "")
         text = f"This model is not validated: its accuracy and intervals on unseen rows are unknown. {remedy}"
         text = text.strip() if skilled else f"{nothing} {text.strip()}"
         return Finding("Accuracy", text, "caution" if skilled else "bad")
+    scores = held_out.scores
     where = "of the validation table" if scores["source"] == "validation table" else "unseen by the search"
     text = (
         f"On {counted(scores['rows'], 'row')} {where}, Q² is {format_q2(scores['q2'])} and the "
@@ -145,7 +144,7 @@ def _accuracy(model: "Model") -> Finding:
     tone = "good" if math.isfinite(scores["q2"]) else "caution"
     for name, rival in _RIVALS.items():
         if math.isfinite(q2 := scores.get(f"q2_{name}", math.nan)):
-            comparison = _comparison(model.tables["held_out"], name, 1 - scores["q2"], 1 - q2)
+            comparison = _comparison(held_out.rows, name, 1 - scores["q2"], 1 - q2)
             text += f" {rival[0].upper()}{rival[1:]} reaches {format_q2(q2)}, which is {comparison}."
             tone = "caution" if "better" in comparison else tone
     if not skilled:
@@ -154,16 +153,17 @@ def _accuracy(model: "Model") -> Finding:
                 f"Do not rely on this model: it does not clearly beat the mean of {model.schema.target}."
             )
         return Finding("Accuracy", f"{nothing} {text}", "bad")
-    if scores["q2"] < _WEAK:
+    if scores["q2"] < WEAK_Q2:
         weak = "This is a weak model: it explains less than half of the variation."
         return Finding("Accuracy", f"{weak} {text}", "caution")
     return Finding("Accuracy", text, tone)
 
 
-def _intervals(model: "Model") -> list[Finding]:
-    if (scores := model.validation) is None:
+def _intervals(model: Result) -> list[Finding]:
+    if model.held_out is None:
         return []
-    rows, coverage, levels = scores["rows"], scores["coverage"], model.tables["held_out"]["level"]
+    scores = model.held_out.scores
+    rows, coverage, levels = scores["rows"], scores["coverage"], model.held_out.rows["level"]
     low, high = coverage_band(rows, 0.95)
     facts = (
         f"the 95% intervals contain {coverage:.0%} of the unseen results, and sampling noise alone "
@@ -183,14 +183,15 @@ def _intervals(model: "Model") -> list[Finding]:
     return [Finding("Intervals", f"The intervals hold: {facts}", "good")]
 
 
-def _levels(model: "Model") -> list[Finding]:
+def _levels(model: Result) -> list[Finding]:
     pairs = [name for name in factor_names(model) if len(model.schema.factors[name]) == 2]
     others = [name for name in factor_names(model) if name not in pairs]
     found = [_grouping(model, name) for name in others if len(model.groups(name)) > 1]
     for name in others:
         if order := model.order(name):
             text = f"The levels of {name} line up in this order, or its reverse: {_joined(order, 16)}."
-            text += " Close neighbours may be the other way round." * (len(order) > 3)
+            if len(order) > 3:
+                text += " Close neighbours may be the other way round."
             found.append(Finding("Levels", text))
     if shapeless := [name for name in others if len(model.groups(name)) == 1 and not model.order(name)]:
         text = f"The data support no groups and no order among the levels of {listed(shapeless)}."
@@ -207,7 +208,7 @@ def _joined(labels: Iterable[Any], most: int) -> str:
     return ", ".join(words) if len(words) <= most else listed(words, most - 1)
 
 
-def _grouping(model: "Model", name: str) -> Finding:
+def _grouping(model: Result, name: str) -> Finding:
     groups = sorted(sorted(map(str, group)) for group in model.groups(name))
     named = listed((f"{{{_joined(group, 8)}}}" for group in groups), 8)
     least, same, folds = _stability(model, name)
@@ -221,7 +222,7 @@ def _grouping(model: "Model", name: str) -> Finding:
     return Finding("Levels", text, "plain" if sure else "caution")
 
 
-def _stability(model: "Model", name: str) -> tuple[float, int, int]:
+def _stability(model: Result, name: str) -> tuple[float, int, int]:
     """The lowest probability that a pair is grouped as stated, the folds that agree, and all folds."""
     relations = model.relations(name)
     stated = same_group(relations.groups, len(relations.together))
@@ -246,9 +247,14 @@ def _times(log_odds: float) -> str:
     )
 
 
-def _hypotheses(model: "Model") -> list[Finding]:
+def _tested(model: Result) -> pd.DataFrame:
+    tested = model.candidates.hypotheses
+    return pd.DataFrame() if tested is None else tested
+
+
+def _hypotheses(model: Result) -> list[Finding]:
     found = []
-    for row in model.tables.get("hypotheses", pd.DataFrame()).itertuples():
+    for row in _tested(model).itertuples():
         rival = "the best other grouping" if row.claim == "groups" else "the best other order"
         gaps = {"levels with no structure": row.gain_over_no_structure, rival: row.lead_over_best_rival}
         odds = [f"{_times(gap)} {other}" for other, gap in gaps.items() if not pd.isna(gap)]
@@ -259,26 +265,26 @@ def _hypotheses(model: "Model") -> list[Finding]:
     return found
 
 
-def _structure(model: "Model") -> list[Finding]:
+def _structure(model: Result) -> list[Finding]:
     board = model.leaderboard
     if len(board) == 1:
         return [Finding("Structure", f"The structure is {board['structure'].iloc[0]}.")]
     # Evidence from a subset of the rows cannot be compared with that from all.
     evidence = board.loc[board["rows"] == board["rows"].max(), "log_evidence"].dropna()
     gaps = evidence.max() - evidence.sort_values(ascending=False)
-    tied, averaged = int((gaps < _TIE).sum()), len(model.member_rows)
+    tied, averaged = int((gaps < DECISIVE).sum()), len(model.member_rows)
     if tied > 1:
         text = f"Of {len(board)} structures tried, the leading {tied} are indistinguishable on these data."
     else:
         lead = f": it is {_times(gaps.iloc[1])} the next" if len(gaps) > 1 else ""
         text = f"Of {len(board)} structures tried, one leads{lead}."
     text += f" Predictions average {averaged} of those tried." if averaged > 1 else ""
-    if (fallback := model.provenance.get("fallback", 0)) >= 0.01:
+    if model.origin.search and (fallback := model.origin.search.fallback) >= 0.01:
         text += f" Plain models, fixed before the search, hold {fallback:.0%} of the weight."
     return [Finding("Structure", text)]
 
 
-def _factor_summary(model: "Model", name: str) -> dict[str, Any]:
+def _factor_summary(model: Result, name: str) -> dict[str, Any]:
     levels = sorted(model.schema.factors[name], key=str)
     if not predictive(model):
         return {"levels": levels, "groups": [levels], "order": None, "stability": None}

@@ -1,50 +1,47 @@
 """The section on accuracy and on whether the intervals hold."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from catsearch.ensemble.scores import held_out_table
 from catsearch.gp import criteria
-from catsearch.gp.compiled import one_thread
-from catsearch.gp.crossvalidation import leave_one_out
+from catsearch.gp.threads import one_thread
 from catsearch.model.fitted import Model
-from catsearch.model.law import Law
 from catsearch.model.verdict import coverage_band, format_number, format_q2
 from catsearch.report import drawing
 from catsearch.report.parts import Chart, Section, Table
-from catsearch.search.validation import held_out_table
 
 _MOST_POINTS = 1000
 
 
 def accuracy_sections(model: Model) -> list[Section]:
-    if np.ptp(model.runs.y) == 0:
+    if model.runs.constant:
         return []
-    if model.validation is None:
+    if model.held_out is None:
         rows, title, tables = _leave_one_out(model), "Leave-one-out check (not a validation)", []
         text = (
-            "Each run is predicted from the others by the structure with the most weight. That structure "
-            "and its hyperparameters were fitted to all runs, so these figures flatter it."
+            "Each run is predicted from the others. The structures and their hyperparameters were "
+            "chosen with all runs in sight, so these figures flatter the model."
         )
     else:
-        rows, title = model.tables["held_out"], "Accuracy on unseen rows"
+        rows, title = model.held_out.rows, "Accuracy on unseen rows"
         text = (
             "These rows come from the validation table, and took no part in fitting or choosing."
-            if model.validation["source"] == "validation table"
+            if model.held_out.scores["source"] == "validation table"
             else "The search was made again in each outer fold, without the rows that it then predicted."
         )
-        tables = [_scores(model.validation, rows), _worst(model, rows)]
+        tables = [_scores(model.held_out.scores, rows), _worst(model, rows)]
     charts = [_predicted_against_observed(rows, model.schema.target), _alpha_pi(rows["level"].to_numpy())]
     return [Section("accuracy", title, [text], charts, tables)]
 
 
 def _leave_one_out(model: Model) -> pd.DataFrame:
-    leader, y = model.ensemble.leader, model.runs.y
     with one_thread():
-        residual, variance = leave_one_out(leader.likelihood, leader.state)
-    means = leader.transform.forward(y)[0] - residual
-    law = Law(np.ones(1), [leader.transform], means[None], np.sqrt(variance)[None], model.ensemble.limits)
-    return held_out_table(law, y)
+        return held_out_table(model.ensemble.left_out(), model.ensemble.runs.y)
 
 
 def _predicted_against_observed(rows: pd.DataFrame, target: str) -> Chart:
@@ -95,7 +92,7 @@ def _alpha_pi(levels: np.ndarray) -> Chart:
     return Chart("alpha-pi", "Coverage at every level (α-PI plot)", caption, numbers, draw)
 
 
-def _scores(scores: dict, rows: pd.DataFrame) -> Table:
+def _scores(scores: Mapping[str, Any], rows: pd.DataFrame) -> Table:
     floor = criteria.iae_noise_floor(scores["rows"])
     intervals = [f"{scores['coverage']:.1%}", f"{scores['iae']:.3f}", format_number(scores["pva"])]
     lines = [["This model", format_q2(scores["q2"]), format_number(scores["rmse"]), *intervals]]

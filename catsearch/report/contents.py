@@ -2,6 +2,7 @@
 
 from catsearch.model.fitted import Model
 from catsearch.report.accuracy import accuracy_sections
+from catsearch.report.analyses import Analyses
 from catsearch.report.levels import level_sections
 from catsearch.report.parts import Section
 from catsearch.report.propagation import propagation_sections
@@ -11,12 +12,12 @@ from catsearch.report.suggestions import suggestion_sections
 from catsearch.report.warps import warp_sections
 
 
-def sections(model: Model, every_factor: bool = False) -> list[Section]:
+def sections(model: Model, analyses: Analyses, every_factor: bool = False) -> list[Section]:
     """Answers to the user's own questions come first, when there are any."""
     return [
-        *sensitivity_sections(model),
-        *propagation_sections(model),
-        *suggestion_sections(model),
+        *sensitivity_sections(model, analyses.sensitivity, analyses.effects),
+        *propagation_sections(model, analyses.propagation),
+        *suggestion_sections(model, analyses.suggestions),
         *level_sections(model, every_factor),
         *accuracy_sections(model),
         *warp_sections(model),

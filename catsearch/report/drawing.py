@@ -6,6 +6,7 @@ figure twice. Level names are plain text artists, which cost a fifth of a tick.
 
 import io
 import re
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -48,6 +49,8 @@ _STYLE = {
     "lines.markeredgewidth": 0,
     "image.composite_image": False,
 }
+# matplotlib reads its SVG settings from a global, so two threads would each restore the other's.
+_ONE_AT_A_TIME = threading.Lock()
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 _LETTER = 0.068  # inches, on the wide side
 
@@ -56,7 +59,11 @@ def svg(chart: Chart) -> str:
     """The chart as a standalone <svg> element, whose labels are text."""
     text = io.StringIO()
     # The salt keeps ids the same from run to run, and apart from those of the page's other figures.
-    with style.context(["default", _STYLE, {"svg.hashsalt": chart.name}]), warnings.catch_warnings():
+    with (
+        _ONE_AT_A_TIME,
+        style.context(["default", _STYLE, {"svg.hashsalt": chart.name}]),
+        warnings.catch_warnings(),
+    ):
         # The viewer's fonts draw the text, so a letter that matplotlib's font lacks is no loss.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])

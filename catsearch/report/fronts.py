@@ -27,15 +27,15 @@ _MOST_POINTS = 40
 
 
 def front_charts(model: Model) -> list[Chart]:
-    names = list(dict.fromkeys(model.provenance["front_criteria"]))
+    names = list(dict.fromkeys(model.candidates.front_criteria))
     board = model.leaderboard.dropna(subset=names)
     board = board[board["rows"] == board["rows"].max()]
     # Hopeless candidates would squeeze the interesting ones into a corner.
     board = board[board["pareto"] | (board["log_evidence"].rank(ascending=False) <= _MOST_POINTS)]
-    axes = names + ["loo_q2" if names[-1] != "loo_q2" else "bic"] * (len(names) % 2)
+    axes = [*names, "loo_q2" if names[-1] != "loo_q2" else "bic"] if len(names) % 2 else names
     pairs = list(zip(axes[::2], axes[1::2], strict=True))[:2] if len(board) > 1 else []
     charts = [_structures(board, pair, names, number) for number, pair in enumerate(pairs, 1)]
-    if len(front := model.tables.get("nsga2_front", ())):
+    if (front := model.candidates.nsga2_front) is not None:
         charts.append(_hyperparameters(front, len(model.runs)))
     return charts
 
@@ -64,7 +64,7 @@ def _structures(board: pd.DataFrame, pair: tuple[str, str], criteria: list[str],
     else:
         caption = "The same candidates, on further criteria."
     numbers = board[[*dict.fromkeys([*criteria, *pair]), "pareto", "weight"]].reset_index()
-    title = "Pareto front of structures" + ", continued" * (number > 1)
+    title = "Pareto front of structures" if number == 1 else "Pareto front of structures, continued"
     return Chart(f"pareto-front-{number}", title, caption, numbers, draw)
 
 
@@ -95,7 +95,7 @@ def _hyperparameters(front: pd.DataFrame, n_rows: int) -> Chart:
         axes.margins(x=0.08)
         axes.set_ylim(0, 1.15 * max(floor, points[:, 1].max()))
         entries = [("● front", drawing.BLUE), ("◆ likeliest", drawing.INK), ("○ chosen", drawing.ORANGE)]
-        drawing.key(axes, entries + [("× Q² too low", drawing.GREY)] * (not feasible.all()))
+        drawing.key(axes, entries if feasible.all() else [*entries, ("× Q² too low", drawing.GREY)])
         return figure
 
     caption = (

@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from catsearch.data.text import listed
-from catsearch.model.clustering import seriate
+from catsearch.gp.clustering import seriate
+from catsearch.gp.layout import Layout
 from catsearch.model.fitted import Model
 from catsearch.model.verdict import factor_names, format_number, predictive, same_group
 from catsearch.report import drawing
@@ -122,7 +123,7 @@ class _Factor:
         return self._heat_map(
             "correlation",
             "Do the levels vary in the same way?",
-            caption + " Frames mark the groups." * (len(self.sizes) > 1),
+            f"{caption} Frames mark the groups." if len(self.sizes) > 1 else caption,
             table.to_numpy()[np.ix_(places, places)],
             "RdBu",
             {-1: "−1", 0: "0", 1: "1"},
@@ -174,16 +175,17 @@ class _Factor:
 
     def _dimensions(self, row: int) -> int:
         """Of the positions that a candidate gives to the levels: 0 if it gives none."""
-        terms = self.model.estimates[row].structure.terms if row in self.model.estimates else ()
+        estimates = self.model.candidates.estimates
+        terms = estimates[row].structure.terms if row in estimates else ()
         kernels = [kernel for term in terms for factor, kernel in term.levels if factor == self.index]
         maps = (kernel.coordinates(kernel.prior.centre) for kernel in kernels)
         return next((positions.shape[1] for positions in maps if positions is not None), 0)
 
     def _positions(self, row: int) -> np.ndarray:
-        members = dict(zip(self.model.member_rows, self.model.ensemble.members, strict=True))
-        member = members[row] if row in members else self.model.alone(row).ensemble.leader
-        slots = [slot for slot in member.layout.slots if slot.factor == self.index]
-        maps = (slot.kernel.coordinates(member.theta[slot.parameters]) for slot in slots)
+        estimate = self.model.candidates.estimates[row]
+        layout = Layout(estimate.structure, self.model.ensemble.runs)
+        slots = [slot for slot in layout.slots if slot.factor == self.index]
+        maps = (slot.kernel.coordinates(estimate.theta[slot.parameters]) for slot in slots)
         return next(positions for positions in maps if positions is not None)[self.codes]
 
     def _colours(self) -> list[str]:

@@ -4,15 +4,24 @@ from os import PathLike
 from pathlib import Path
 from urllib.parse import quote
 
-from catsearch import __version__
 from catsearch.data.atomic import replacing
 from catsearch.data.text import counted
 from catsearch.model.fitted import Model
 from catsearch.model.verdict import findings
+from catsearch.report.analyses import NO_ANALYSES, Analyses
+from catsearch.version import __version__
 
 
-def write_report(model: Model, path: str | PathLike[str]) -> None:
-    """Write one HTML page that runs no script and needs no network."""
+def write_report(model: Model, path: str | PathLike[str], analyses: Analyses = NO_ANALYSES) -> None:
+    """Write one HTML page that runs no script and needs no network.
+
+    Parameters
+    ----------
+    model : Model
+    path : str or path
+    analyses : Analyses, optional
+        Further sections.
+    """
     import jinja2
 
     from catsearch.report.contents import sections
@@ -25,18 +34,18 @@ def write_report(model: Model, path: str | PathLike[str]) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    schema = model.schema
+    schema, source = model.schema, model.dataset.source
     page = templates.get_template("page.html").render(
         target=schema.target,
-        unit=model.provenance.get("units", {}).get(schema.target),
+        unit=source.units.get(schema.target) if source else None,
         sizes=[
             counted(len(model.runs), "run"),
             counted(len(schema.numeric), "numeric input"),
             counted(len(schema.factors), "factor"),
         ],
         findings=findings(model),
-        notes=list(dict.fromkeys(model.notes)),
-        sections=sections(model),
+        notes=model.notes,
+        sections=sections(model, analyses),
         version=__version__,
         svg=svg,
         data_address=_data_address,
@@ -44,17 +53,28 @@ def write_report(model: Model, path: str | PathLike[str]) -> None:
     _write(path, page.encode())
 
 
-def export_figures(model: Model, folder: str | PathLike[str]) -> list[Path]:
-    """Write each figure as NAME.svg and its numbers as NAME.csv, and return the paths.
+def export_figures(model: Model, folder: str | PathLike[str], analyses: Analyses = NO_ANALYSES) -> list[Path]:
+    """Write each figure as NAME.svg and its numbers as NAME.csv.
 
     Factors that the page leaves out for room are drawn too.
+
+    Parameters
+    ----------
+    model, analyses
+        As in `write_report`.
+    folder : str or path
+
+    Returns
+    -------
+    list of Path
+        The files that were written.
     """
     from catsearch.report.contents import sections
     from catsearch.report.drawing import svg
 
     files = {
         Path(folder, f"{chart.name}.{suffix}"): content
-        for section in sections(model, every_factor=True)
+        for section in sections(model, analyses, every_factor=True)
         for chart in section.charts
         for suffix, content in (("svg", svg(chart).encode()), ("csv", chart.csv()))
     }

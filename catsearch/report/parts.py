@@ -57,8 +57,3 @@ class Section:
     charts: list[Chart] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     minor: bool = False
-
-
-def notes_in(tables: dict[str, pd.DataFrame], name: str) -> list[str]:
-    """The sentences that an analysis left beside its results."""
-    return tables[name]["note"].tolist() if len(tables.get(name, ())) else []

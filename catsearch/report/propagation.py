@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from catsearch.analysis.propagation import Propagation
 from catsearch.model.fitted import Model
 from catsearch.model.verdict import format_number
 from catsearch.report import drawing
-from catsearch.report.parts import Chart, Section, Table, notes_in
+from catsearch.report.parts import Chart, Section, Table
 
 _COLUMNS = {
     "estimate": "Estimate",
@@ -18,10 +19,11 @@ _COLUMNS = {
 }
 
 
-def propagation_sections(model: Model) -> list[Section]:
-    target = model.schema.target
-    curve, quantiles = (model.tables.get(name, pd.DataFrame()) for name in ("exceedance", "output_quantiles"))
-    section = Section("propagation", "What could happen", notes_in(model.tables, "propagation_notes"))
+def propagation_sections(model: Model, found: Propagation | None) -> list[Section]:
+    if found is None:
+        return []
+    target, curve, quantiles = model.schema.target, found.curve(), found.quantiles()
+    section = Section("propagation", "What could happen", list(found.notes))
     if len(curve):
         section.charts.append(_exceedance(curve, quantiles, target))
         if len(asked := curve[curve["asked"]]):

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from catsearch.data.text import counted, listed
+from catsearch.kernels.base import flagged
 from catsearch.model.fitted import Model
 from catsearch.model.front import ROHMER
 from catsearch.report.fronts import NAMES, front_charts
@@ -68,9 +69,14 @@ def _cut(text: str) -> str:
 def _candidates(title: str, board: pd.DataFrame, scores: tuple[str, ...], model: Model) -> Table:
     rows = []
     for number, row in zip(board.index, board.to_dict("records"), strict=True):
-        remarks = [f"hypothesis: {row['hypothesis']}"] * bool(row["hypothesis"])
-        remarks += ["on the front"] * (row["pareto"] and len(model.leaderboard) > 1)
-        remarks += [f"fitted on {row['rows']:.0f} runs"] * (row["rows"] < len(model.runs))
+        remarks = flagged(
+            {
+                f"hypothesis: {row['hypothesis']}": bool(row["hypothesis"]),
+                "on the front": row["pareto"] and len(model.candidates.board) > 1,
+                f"fitted on {row['rows']:.0f} runs": row["rows"] < len(model.ensemble.runs),
+                row["status"]: row["status"] not in ("converged", "unknown"),
+            }
+        )
         cells = ["" if pd.isna(row[name]) else _FORMATS[name](row[name]) for name in scores]
         rows.append([number, (_cut(row["structure"]), " · ".join(remarks)), *cells])
     names = [NAMES.get(name, name.title()).replace("Leave-one-out", "LOO") for name in scores]
@@ -120,7 +126,7 @@ def _budget(record: dict[str, Any]) -> str:
     ]
     parts += [f"{record['seconds']:.1f} s"] if "seconds" in record else []
     parts += [f"under a limit of {record['time_limit']:.3g} s"] if record.get("time_limit") else []
-    return ", ".join(parts + ["stopped early"] * (record.get("complete") is False))
+    return ", ".join(parts + flagged({"stopped early": record.get("complete") is False}))
 
 
 def _space(space: dict[str, Any]) -> str:

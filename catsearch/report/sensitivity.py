@@ -9,22 +9,22 @@ from matplotlib.figure import Figure
 
 from catsearch.model.fitted import Model
 from catsearch.report import drawing
-from catsearch.report.parts import Chart, Section, notes_in
+from catsearch.report.parts import Chart, Section
 
 _MOST_INPUTS, _MOST_PANELS, _MOST_NAMED_LEVELS = 25, 12, 16
 _COLUMNS = 4
 
 
-def sensitivity_sections(model: Model) -> list[Section]:
-    tables = model.tables
-    charts = [_indices(tables["sensitivity"])] if len(tables.get("sensitivity", ())) else []
-    if len(tables.get("main_effects", ())):
-        charts.append(_main_effects(tables["main_effects"], model.schema.target))
-    return (
-        [Section("sensitivity", "What matters", notes_in(tables, "sensitivity_notes"), charts)]
-        if charts
-        else []
-    )
+def sensitivity_sections(
+    model: Model, indices: pd.DataFrame | None, effects: pd.DataFrame | None
+) -> list[Section]:
+    charts, notes = [], []
+    if indices is not None and len(indices):
+        charts.append(_indices(indices.reset_index()))
+        notes = indices.attrs.get("notes", [])
+    if effects is not None and len(effects):
+        charts.append(_main_effects(effects, model.schema.target))
+    return [Section("sensitivity", "What matters", notes, charts)] if charts else []
 
 
 def _indices(table: pd.DataFrame) -> Chart:

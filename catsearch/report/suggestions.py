@@ -4,25 +4,27 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from catsearch.analysis.campaign import best_so_far, shown_columns
 from catsearch.model.fitted import Model
 from catsearch.model.verdict import format_number
 from catsearch.report import drawing
-from catsearch.report.parts import Chart, Section, Table, notes_in
+from catsearch.report.parts import Chart, Section, Table
 
 _MOST_RUNS, _MOST_LEVELS = 30, 30  # on a figure
 
 
-def suggestion_sections(model: Model) -> list[Section]:
-    if "suggestions" not in model.tables:
+def suggestion_sections(model: Model, batch: pd.DataFrame | None) -> list[Section]:
+    if batch is None:
         return []
-    target, runs = model.schema.target, model.tables["suggestions"]
-    section = Section("suggestions", "What to run next", notes_in(model.tables, "suggestion_notes"))
+    target, runs, charts = model.schema.target, shown_columns(model, batch), []
+    section = Section("suggestions", "What to run next", batch.attrs.get("notes", []))
     if len(runs):
         section.tables.append(_bench_sheet(runs))
-    kinds = {"suggestions": _expected, "suggestion_map": _map, "best_so_far": _best_so_far}
-    charts = [
-        kind(model.tables[name], target) for name, kind in kinds.items() if len(model.tables.get(name, ()))
-    ]
+        charts.append(_expected(runs, target))
+    if cells := batch.attrs.get("level_map"):
+        charts.append(_map(pd.DataFrame(cells).astype({"best": float}), target))
+    if direction := batch.attrs.get("direction"):
+        charts.append(_best_so_far(best_so_far(model, direction), target))
     return [section, Section("suggestions-drawn", "", charts=charts, minor=True)]
 
 
@@ -51,7 +53,8 @@ def _expected(runs: pd.DataFrame, target: str) -> Chart:
         return figure
 
     caption = "The expected result of each proposed run, with its 95% interval."
-    caption += f" The first {len(expected)} are shown." * (len(runs) > len(expected))
+    if len(runs) > len(expected):
+        caption += f" The first {len(expected)} are shown."
     return Chart("suggestions", "Expected results", caption, runs, draw)
 
 
@@ -94,5 +97,6 @@ def _map(table: pd.DataFrame, target: str) -> Chart:
 
     title = f"Best predicted {target}, by {table['row_factor'].iloc[0]} and {table['column_factor'].iloc[0]}"
     caption = "A dot marks a cell that was tried, and a ring one that is proposed. Grey cells are ruled out."
-    caption += " Only the most promising levels are shown." * (len(cells) < len(table))
+    if len(cells) < len(table):
+        caption += " Only the most promising levels are shown."
     return Chart("suggestion-map", title, caption, cells, draw)

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from catsearch.gp.posterior import Posterior
+from catsearch.gp.estimate import Estimate
+from catsearch.gp.layout import Layout
+from catsearch.gp.likelihood import Likelihood
 from catsearch.kernels.inputs import unit_coordinates, warp
 from catsearch.model.fitted import Model
 from catsearch.model.verdict import predictive
@@ -16,19 +18,20 @@ _SHARES = np.linspace(0, 1, 41)
 
 
 def warp_sections(model: Model) -> list[Section]:
-    if not predictive(model):
+    weights = model.leaderboard["weight"].filter(model.estimates)
+    if not predictive(model) or not weights.any():
         return []
-    leader = model.ensemble.leader
+    leader = model.estimates[weights.idxmax()]
     charts = [_output_warp(model, leader)] if leader.structure.output != "none" else []
     charts += [_input_warps(model, leader)] if leader.structure.logged or leader.structure.warped else []
     text = "The structure with the most weight bends these scales. A steep part of a curve is stretched."
     return [Section("warpings", "Warpings", [text], charts)] if charts else []
 
 
-def _output_warp(model: Model, leader: Posterior) -> Chart:
-    target, results = model.schema.target, model.runs.y
-    y = results.min() + np.ptp(results) * _SHARES**2
-    warped = leader.transform.forward(y)[0]
+def _output_warp(model: Model, leader: Estimate) -> Chart:
+    target, runs = model.schema.target, model.ensemble.runs
+    y = runs.y.min() + np.ptp(runs.y) * _SHARES**2
+    warped = Likelihood(leader.structure, runs).transform(leader.theta).forward(y)[0]
 
     def draw() -> Figure:
         figure, axes = drawing.plot(target, "On the model's scale")
@@ -40,12 +43,12 @@ def _output_warp(model: Model, leader: Posterior) -> Chart:
     return Chart("output-warping", "Output", caption, pd.DataFrame({"result": y, "warped": warped}), draw)
 
 
-def _input_warps(model: Model, leader: Posterior) -> Chart:
-    structure, low, high = leader.structure, model.runs.low, model.runs.high
+def _input_warps(model: Model, leader: Estimate) -> Chart:
+    structure, low, high = leader.structure, model.ensemble.runs.low, model.ensemble.runs.high
     x = low + np.outer(_SHARES, high - low)
     unit = unit_coordinates(x, low, high, structure.logged)
     if warped := list(structure.warped):
-        unit[warped] = warp(unit[warped], leader.theta[leader.layout.warps])[0]
+        unit[warped] = warp(unit[warped], leader.theta[Layout(structure, model.ensemble.runs).warps])[0]
     curves = {j: (unit[j] - unit[j, 0]) / np.ptp(unit[j]) for j in sorted({*structure.logged, *warped})}
     shown = sorted(curves, key=lambda j: -np.abs(curves[j] - _SHARES).max())[:_MOST_CURVES]
     names = [model.schema.numeric[j] for j in shown]

@@ -1,1 +1,1 @@
-"""Drive the search, weight its candidates and validate the result."""
+"""The search over Gaussian-process structures, on one set of rows."""

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from catsearch.gp.criteria import DECISIVE
 from catsearch.kernels import (
     CompoundSymmetry,
     Cosine,
@@ -14,12 +15,11 @@ from catsearch.kernels import (
     Ordinal,
     Structure,
 )
-from catsearch.search.candidates import Candidate, Pool
+from catsearch.search.candidate import Candidate
+from catsearch.search.pool import CandidatePool
+from catsearch.space.bound import BoundSpace
 from catsearch.space.definition import Hypothesis
 from catsearch.space.moves import Move
-from catsearch.space.scope import Scope
-
-DECISIVE = 3.0  # log evidence: odds of 20 to 1
 
 
 class _Claim(NamedTuple):
@@ -43,10 +43,10 @@ class _Claim(NamedTuple):
         )
 
 
-def _claim(hypothesis: Hypothesis, scope: Scope) -> _Claim:
+def _claim(hypothesis: Hypothesis, space: BoundSpace) -> _Claim:
     """Raises InputError if the hypothesis names a column or a level that the table lacks."""
-    f, groups, order = scope.schema.factor_index(hypothesis.factor), hypothesis.groups, hypothesis.order or ()
-    factor = Factor(hypothesis.factor, scope.schema.factors[hypothesis.factor])
+    f, groups, order = space.schema.factor_index(hypothesis.factor), hypothesis.groups, hypothesis.order or ()
+    factor = Factor(hypothesis.factor, space.schema.factors[hypothesis.factor])
     kernels: list[LevelKernel]
     if groups:
         kernels = [Nested(groups), Nested(groups, "he"), Nested(groups, variances=True)]
@@ -61,13 +61,13 @@ def _claim(hypothesis: Hypothesis, scope: Scope) -> _Claim:
 class Hypotheses:
     """Those of the search space, and one for each ordered pandas category."""
 
-    def __init__(self, scope: Scope) -> None:
-        stated = list(scope.space.hypotheses) + [
+    def __init__(self, space: BoundSpace) -> None:
+        stated = list(space.definition.hypotheses) + [
             Hypothesis(name=f"order of {name}", factor=name, order=order)
-            for name, order in scope.schema.ordered.items()
+            for name, order in space.schema.ordered.items()
             if len(order) > 2
         ]
-        self.claims = [_claim(hypothesis, scope) for hypothesis in stated]
+        self.claims = [_claim(hypothesis, space) for hypothesis in stated]
         self.kernels = {kernel for claim in self.claims for kernel in claim.kernels}
         self.verdicts: list[dict[str, Any]] = []
 
@@ -79,7 +79,7 @@ class Hypotheses:
             if claim.content and _claimed(candidate.structure, claim) == claim.content
         )
 
-    def test(self, pool: Pool) -> None:
+    def test(self, pool: CandidatePool) -> None:
         """Compare each hypothesis with no structure, and with the best rival claim of its kind.
 
         All share one leading candidate's other choices, so that only the claim differs.
@@ -100,29 +100,29 @@ def _claimed(structure: Structure, claim: _Claim) -> tuple | None:
     return kernel.claims().get(claim.kind) if kernel else None
 
 
-def _setting(pool: Pool, f: int) -> Candidate:
+def _setting(pool: CandidatePool, f: int) -> Candidate:
     """The best candidate in which a claim would govern all that the factor does.
 
     A main effect of its own would do the claim's work, and leave the claim nothing to gain.
     """
-    probe = CompoundSymmetry(negative=True, n_levels=pool.scope.runs.n_levels[f])
+    probe = CompoundSymmetry(negative=True, n_levels=pool.space.runs.n_levels[f])
 
     def is_governed(candidate: Candidate) -> bool:
         terms = candidate.structure.with_levels({f: probe}).terms
         return all(dict(term.levels).get(f, probe) == probe for term in terms)
 
-    if not (is_governed(leader := pool.ranked()[0]) or pool.out_of_time):
+    if not (is_governed(leader := pool.ranked()[0]) or pool.out_of_time()):
         pool.step(leader, Move("sum", "alone"))
     return next(filter(is_governed, pool.ranked()), leader)
 
 
-def _fit(pool: Pool, setting: Candidate, claim: _Claim) -> tuple[float, float]:
+def _fit(pool: CandidatePool, setting: Candidate, claim: _Claim) -> tuple[float, float]:
     """The best evidence with the claim, and with no structure. NaN where there is no finished fit."""
 
     def best(kernels: list[LevelKernel]) -> Candidate | None:
         children = []
         for move in (Move("stated", kernel, claim.factor) for kernel in kernels):
-            if not pool.out_of_time and (structure := pool.parent(setting).apply(move)):
+            if not pool.out_of_time() and (structure := pool.parent(setting).apply(move)):
                 children.append(pool.child(setting, move, structure, patient=True))
         return max((child for child in children if child.fit), key=lambda child: child.score, default=None)
 
@@ -131,20 +131,22 @@ def _fit(pool: Pool, setting: Candidate, claim: _Claim) -> tuple[float, float]:
     count, family = claim.kernels[0].n_levels, claim.kernels[0].name
     stated = best(claim.kernels)
     unstructured: list[LevelKernel] = [CompoundSymmetry(n_levels=count, variances=on) for on in (False, True)]
-    plain = best(unstructured + [NoEffect(n_levels=count)] * ("none" in pool.scope.families[claim.factor]))
+    if "none" in pool.space.families[claim.factor]:
+        unstructured.append(NoEffect(n_levels=count))
+    plain = best(unstructured)
     if stated is None or plain is None:
         return np.nan, np.nan
     # Rivals: what the data would have claimed by themselves, and how they would amend the claim.
     for parent, variant in ((setting, 0), (stated, 0), (stated, 1)):
-        if not pool.out_of_time:
+        if not pool.out_of_time():
             found = pool.step(parent, Move(family, variant, claim.factor))
             pool.step(found, Move("variances", True, claim.factor))
-    return (np.nan, np.nan) if pool.out_of_time else (stated.score, plain.score)
+    return (np.nan, np.nan) if pool.out_of_time() else (stated.score, plain.score)
 
 
-def _best_rival(pool: Pool, setting: Candidate, claim: _Claim) -> float:
+def _best_rival(pool: CandidatePool, setting: Candidate, claim: _Claim) -> float:
     """The best evidence for a contradicting claim in the same setting, or NaN if there is none."""
-    blank = {claim.factor: CompoundSymmetry(n_levels=pool.scope.runs.n_levels[claim.factor])}
+    blank = {claim.factor: CompoundSymmetry(n_levels=pool.space.runs.n_levels[claim.factor])}
     surroundings = setting.structure.with_levels(blank)
     rivals = (
         candidate.score

@@ -1,6 +1,8 @@
 """What a search may try and what the expert believes: the contents of a search-space file."""
 
 import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -9,11 +11,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from catsearch.data.columns import Label
 from catsearch.errors import InputError, did_you_mean
+from catsearch.estimation.floors import DEFAULT_FLOORS, Floors
 from catsearch.kernels import REGISTRY
-from catsearch.kernels.base import check_choice
 from catsearch.kernels.outputs import OUTPUTS
 from catsearch.kernels.structure import NUMERIC_KERNELS, TRENDS
+from catsearch.members import MEMBER_KINDS
 from catsearch.model.front import CRITERIA
+from catsearch.options import check_choice
+from catsearch.space.stated import StatedStructure, StatedTerm
 
 
 class _Section(BaseModel):
@@ -35,18 +40,19 @@ class Hypothesis(_Section):
         return self
 
 
-class Estimation(_Section):
-    """The floor on Q² in NSGA-II, and the rule that picks a point of its front."""
-
-    q2_floor: float | None = Field(default=None, lt=1)
-    q2_drop: float = Field(default=0.05, ge=0)
-    q2_ratio: float | None = Field(default=None, gt=0, le=1)
-    error_ratio: float = Field(default=1.05, ge=1)
-    choose: Literal["noise_floor", "likelihood", "iae", "centre"] = "noise_floor"
-
-
 class SearchSpace(_Section):
-    """See docs/search-spaces.md. Lists that are left out allow everything."""
+    """What a search may try, and what the user believes. Lists that are left out allow everything.
+
+    Parameters
+    ----------
+    **settings
+        The keys of a search-space file, which docs/search-spaces.md describes.
+
+    Examples
+    --------
+    >>> SearchSpace(kernels=["matern52"], sums=False).sums
+    False
+    """
 
     kernels: tuple[str, ...] = Field(default=NUMERIC_KERNELS, min_length=1)
     levels: tuple[str, ...] | None = Field(default=None, min_length=1)
@@ -63,19 +69,27 @@ class SearchSpace(_Section):
     sampler: Literal["tpe", "random"] = "tpe"
     weights: Literal["evidence", "bic", "stacking"] = "evidence"
     criteria: tuple[str, ...] | None = Field(default=None, min_length=1)
-    estimation: Estimation = Estimation()
+    estimation: Floors = DEFAULT_FLOORS
+    structures: tuple[StatedStructure, ...] = ()
+    members: tuple[str, ...] = ()
     hypotheses: tuple[Hypothesis, ...] = ()
 
     def __init__(self, **settings: Any) -> None:
         try:
             super().__init__(**settings)
         except ValidationError as error:
-            raise InputError("Search space: " + " ".join(map(_explained, error.errors()[:1]))) from None
+            raise InputError(f"Search space: {explained(error)}") from None
 
-    @field_validator("kernels", "levels", "outputs", "trends", "criteria", "factors")
+    @field_validator("kernels", "levels", "outputs", "trends", "criteria", "factors", "members")
     @classmethod
     def _known_names(cls, names: Any, info: Any) -> Any:
-        known = {"kernels": NUMERIC_KERNELS, "outputs": OUTPUTS, "trends": TRENDS, "criteria": CRITERIA}
+        known = {
+            "kernels": NUMERIC_KERNELS,
+            "outputs": OUTPUTS,
+            "trends": TRENDS,
+            "criteria": CRITERIA,
+            "members": MEMBER_KINDS,
+        }
         for listed in names.values() if isinstance(names, dict) else [names or ()]:
             if not listed and isinstance(names, dict):
                 raise ValueError("list at least one level kernel")
@@ -91,6 +105,15 @@ class SearchSpace(_Section):
         return hypotheses
 
     @classmethod
+    def from_saved(cls, saved: Mapping[str, Any]) -> "SearchSpace":
+        """A saved model's space, less the keys that this version has retired or cannot honour."""
+        usable = {}
+        for key, value in saved.items():
+            with suppress(InputError):
+                usable[key] = getattr(cls(**{key: value}), key)
+        return cls(**usable)
+
+    @classmethod
     def read(cls, source: "SearchSpace | str | PathLike[str] | None") -> "SearchSpace":
         """The default space, a space as it is, or the one in a TOML file."""
         if source is None or isinstance(source, SearchSpace):
@@ -101,9 +124,12 @@ class SearchSpace(_Section):
             raise InputError(f"Cannot use the search space {source}. {error}") from None
 
 
-def _explained(error: Any) -> str:
+def explained(failure: ValidationError) -> str:
+    """The first of pydantic's complaints, in plain words."""
+    error = failure.errors()[0]
     place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in error["loc"])
     if error["type"] == "extra_forbidden":
-        known = [*SearchSpace.model_fields, *Hypothesis.model_fields, *Estimation.model_fields]
+        sections = (SearchSpace, Hypothesis, Floors, StatedStructure, StatedTerm)
+        known = [key for section in sections for key in section.model_fields if key != error["loc"][-1]]
         return f"unknown key {place!r}.{did_you_mean(error['loc'][-1], known)}"
     return f"{place}: {error['msg'].removeprefix('Value error, ')}"

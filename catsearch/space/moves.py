@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from catsearch import heuristics
+from catsearch.estimation.hints import LevelHints
 from catsearch.gp.crossvalidation import leave_one_out
 from catsearch.gp.posterior import Posterior
-from catsearch.kernels import REGISTRY, Factor, Independent, LevelKernel, Structure, Term
-from catsearch.space.hints import LevelHints
-from catsearch.space.scope import Scope
+from catsearch.kernels import Factor, Independent, LevelKernel, Structure, Term
+from catsearch.space.bound import BoundSpace
 from catsearch.space.screening import screen_runs
-
-_MOST_TERMS = 14
 
 
 class Move(NamedTuple):
-    kind: str  # a key of SHAPE_MOVES, a level kernel's name, "variances" or "stated"
+    # A key of SHAPE_MOVES, a level kernel's name, "variances" or "stated"; to start, "baseline" or "given".
+    kind: str
     option: Any = None
     factor: int | None = None  # None: every factor at once
 
@@ -30,9 +30,9 @@ class Move(NamedTuple):
 class Parent:
     """A fitted structure, as a source of proposals."""
 
-    def __init__(self, posterior: Posterior, scope: Scope) -> None:
-        self.posterior, self.scope, self.structure = posterior, scope, posterior.structure
-        self.hints = [LevelHints(posterior, f) for f in range(len(scope.runs.n_levels))]
+    def __init__(self, posterior: Posterior, space: BoundSpace) -> None:
+        self.posterior, self.space, self.structure = posterior, space, posterior.structure
+        self.hints = [LevelHints(posterior, f) for f in range(len(space.runs.n_levels))]
 
     def lengths_in(self, t: int) -> dict[int, float]:
         """The log length-scale of each input of a term."""
@@ -51,14 +51,14 @@ class Parent:
         return self.lengths_in(0)
 
     @cached_property
-    def pulls(self) -> np.ndarray:
-        """For each numeric input, how fast the likelihood would rise if the core varied more along it."""
+    def input_scores(self) -> np.ndarray:
+        """The score statistic of each input: how fast the likelihood rises as the core varies along it."""
         posterior = self.posterior
         Q, alpha = posterior.likelihood.precision(posterior.state)
         weights = (Q - np.outer(alpha, alpha) / posterior.state.variance) * posterior.core_covariance()
         unit = posterior.likelihood.unit
-        pulls = unit**2 @ weights.sum(axis=1) - np.sum(unit @ weights * unit, axis=1)
-        return pulls / (unit.var(axis=1) + 1e-12)
+        scores = unit**2 @ weights.sum(axis=1) - np.sum(unit @ weights * unit, axis=1)
+        return scores / (unit.var(axis=1) + 1e-12)
 
     @cached_property
     def unexplained(self) -> np.ndarray:
@@ -68,19 +68,19 @@ class Parent:
         """
         posterior = self.posterior
         residuals = leave_one_out(posterior.likelihood, posterior.state)[0]
-        found = screen_runs(replace(posterior.runs, y=residuals), 0.05 / len(self.scope.inputs)).inputs
+        found = screen_runs(replace(posterior.runs, y=residuals), 0.05 / len(self.space.inputs)).inputs
         return found.r2_hsic * found.selected
 
     def apply(self, move: Move) -> Structure | None:
         """The structure that the move leads to, or None where it does not apply."""
         if move.kind in SHAPE_MOVES:
             return SHAPE_MOVES[move.kind](self, move)
-        factors = self.scope.factors if move.factor is None else [move.factor]
+        factors = self.space.factors if move.factor is None else [move.factor]
         kernels = {f: kernel for f in factors if (kernel := self._level_kernel(move, f)) is not None}
         if not kernels:
             return None
         structure = self.structure.with_levels(kernels)
-        return structure.given_outputs(self.scope.runs.level_quantiles)
+        return structure.given_outputs(self.space.runs.level_quantiles)
 
     def _level_kernel(self, move: Move, f: int) -> LevelKernel | None:
         present = dict(self.structure.core.levels).get(f)
@@ -88,15 +88,15 @@ class Parent:
             return move.option
         if move.kind == "variances":
             kernel = present.with_variances(move.option) if present else None
-        elif move.kind in self.scope.families[f]:
-            variants = REGISTRY[move.kind].variants(self.hints[f])
+        elif move.kind in self.space.families[f]:
+            variants = self.space.level_families[move.kind].variants(self.hints[f])
             kernel = variants[move.option] if move.option < len(variants) else None
         else:
             return None
         if kernel is None:
             return None
-        kernel = kernel.bind(Factor("", range(self.scope.runs.n_levels[f])))
-        return kernel if self.scope.affords(kernel) else None
+        kernel = kernel.bind(Factor("", range(self.space.runs.n_levels[f])))
+        return kernel if self.space.affords(kernel) else None
 
 
 def _kernel(parent: Parent, move: Move) -> Structure:
@@ -108,26 +108,33 @@ def _kernel(parent: Parent, move: Move) -> Structure:
 def _output(parent: Parent, move: Move) -> Structure | None:
     if move.option == "round":  # a fitted power near zero
         posterior = parent.posterior
-        near_log = posterior.structure.output == "power" and abs(posterior.transform.theta[0]) < 0.2
+        near_log = (
+            posterior.structure.output == "power"
+            and abs(posterior.transform.theta[0]) < heuristics.NEARLY_LOG
+        )
         return replace(parent.structure, output="log") if near_log else None
-    return replace(parent.structure, output=move.option)
+    return replace(parent.structure, output=move.option) if move.option in parent.space.outputs else None
 
 
 def _logs(parent: Parent, move: Move) -> Structure:
-    return replace(parent.structure, logged=() if parent.structure.logged else parent.scope.positive)
+    return replace(parent.structure, logged=() if parent.structure.logged else parent.space.positive)
 
 
 def _warps(parent: Parent, move: Move) -> Structure:
     """Warp every input, only the influential ones, or none."""
-    lengths = {j: length for j, length in parent.lengths.items() if j in parent.scope.bendable}
-    reach = {"all": np.inf, "strong": min(lengths.values(), default=0) + 1.2, "none": -np.inf}[move.option]
+    lengths = {j: length for j, length in parent.lengths.items() if j in parent.space.bendable}
+    reach = {
+        "all": np.inf,
+        "strong": min(lengths.values(), default=0) + heuristics.STRONG_INPUT,
+        "none": -np.inf,
+    }[move.option]
     strongest = sorted((j for j in lengths if lengths[j] < reach), key=lengths.__getitem__)
-    return replace(parent.structure, warped=tuple(strongest[:12]))
+    return replace(parent.structure, warped=tuple(strongest[: heuristics.MOST_WARPED]))
 
 
 def _trend(parent: Parent, move: Move) -> Structure | None:
     structure = replace(parent.structure, trend=move.option)
-    return structure if parent.scope.affords_trend(structure) else None
+    return structure if parent.space.affords_trend(structure) else None
 
 
 def _prune(parent: Parent, move: Move) -> Structure | None:
@@ -135,12 +142,12 @@ def _prune(parent: Parent, move: Move) -> Structure | None:
     structure, posterior = parent.structure, parent.posterior
     if move.option == "free":
         return structure.with_core(replace(structure.core, pooled=()))
-    longest, flattest = {"inert": (np.log(25.0), 1e-3), "weak": (0.0, 0.03)}[move.option]
+    longest, flattest = heuristics.PRUNING[move.option]
     terms = []
     for t, term in enumerate(structure.terms):
         lengths = parent.lengths_in(t)
-        cut = max(longest, min(lengths.values(), default=0) + 1.8)
-        inputs = [j for j in term.inputs if lengths[j] <= cut or j in parent.scope.kept]
+        cut = max(np.log(longest), min(lengths.values(), default=0) + heuristics.WEAK_INPUT)
+        inputs = [j for j in term.inputs if lengths[j] <= cut or j in parent.space.kept]
         flat = [
             slot.factor
             for slot, T in zip(posterior.layout.slots, posterior.state.matrices, strict=True)
@@ -153,11 +160,11 @@ def _prune(parent: Parent, move: Move) -> Structure | None:
 
 def _include(parent: Parent, move: Move) -> Structure | None:
     """Give length-scales of their own to the left-out or pooled inputs that the likelihood most wants."""
-    core, scope = parent.structure.core, parent.scope
-    wanted = [j for j in scope.inputs if j not in core.inputs or j in core.pooled]
+    core, space = parent.structure.core, parent.space
+    wanted = [j for j in space.inputs if j not in core.inputs or j in core.pooled]
     if not wanted:
         return None
-    wanted.sort(key=lambda j: (-parent.unexplained[j], -parent.pulls[j]))
+    wanted.sort(key=lambda j: (-parent.unexplained[j], -parent.input_scores[j]))
     added = set(wanted[: move.option])
     core = replace(core, inputs=tuple({*core.inputs, *added}), pooled=tuple(set(core.pooled) - added))
     return parent.structure.with_core(core)
@@ -165,29 +172,32 @@ def _include(parent: Parent, move: Move) -> Structure | None:
 
 def _sum(parent: Parent, move: Move) -> Structure | None:
     """Add terms to the core, or drop those that have faded."""
-    structure, core, scope = parent.structure, parent.structure.core, parent.scope
+    structure, core, space = parent.structure, parent.structure.core, parent.space
     if move.option in ("faded", "alone"):
         variances = parent.posterior.state.variances
-        floor = max(parent.posterior.state.noise.mean(), 0.003) if move.option == "faded" else np.inf
+        floor = (
+            max(parent.posterior.state.noise.mean(), heuristics.FADED_VARIANCE)
+            if move.option == "faded"
+            else np.inf
+        )
         kept = [term for term, v in zip(structure.terms[1:], variances[1:], strict=True) if v > floor]
         return replace(structure, terms=(core, *kept))
-    factors = scope.factors if move.factor is None else (move.factor,)
-    offsets = [Term(core.kernel, (), ((f, Independent(n_levels=scope.runs.n_levels[f])),)) for f in factors]
+    factors = space.factors if move.factor is None else (move.factor,)
+    offsets = [Term(core.kernel, (), ((f, Independent(n_levels=space.runs.n_levels[f])),)) for f in factors]
     strongest = sorted(parent.lengths, key=parent.lengths.__getitem__)
+    strongest = strongest[: heuristics.MOST_INPUTS_IN_SUM.get(move.option)]
     added = {
         "offsets": offsets,
-        "main effects": offsets + [Term(core.kernel, (j,)) for j in strongest[:8]],
+        "main effects": offsets + [Term(core.kernel, (j,)) for j in strongest],
         "shared curve": [replace(core, levels=tuple(pair for pair in core.levels if pair[0] not in factors))],
         "level effects": [replace(core, inputs=())],
-        "by input": [replace(core, inputs=(j,)) for j in strongest[:5]],
+        "by input": [replace(core, inputs=(j,)) for j in strongest],
         "by factor": [replace(core, levels=(pair,)) for pair in core.levels],
-        "by pair": [
-            replace(core, inputs=(j,), levels=(pair,)) for j in strongest[:4] for pair in core.levels
-        ],
+        "by pair": [replace(core, inputs=(j,), levels=(pair,)) for j in strongest for pair in core.levels],
     }[move.option]
     supports = {(term.inputs, term.factors) for term in structure.terms}
     terms = (*structure.terms, *(term for term in added if (term.inputs, term.factors) not in supports))
-    return replace(structure, terms=terms) if len(terms) <= _MOST_TERMS else None
+    return replace(structure, terms=terms) if len(terms) <= heuristics.MOST_TERMS else None
 
 
 SHAPE_MOVES: dict[str, Callable[[Parent, Move], Structure | None]] = {

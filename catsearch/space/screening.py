@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaincc
 
-from catsearch.data.runs import Runs, merge_copies, read_runs
-from catsearch.data.schema import Schema, as_frame
+from catsearch.data.dataset import read_dataset
+from catsearch.data.runs import Runs
+from catsearch.data.schema import as_frame
 from catsearch.errors import InputError
-from catsearch.kernels.base import check_choice, check_count
 from catsearch.kernels.outputs import without_round_off
+from catsearch.options import check_choice, check_count, check_probability, generator_from
 
 FEWEST_RUNS = 6
 _GRAM_TOLERANCE = 1e-9  # on each entry of a Gram matrix
@@ -79,11 +80,9 @@ def screen(
         Indexed by column: `r2_hsic`, from 0 to 1, `p_value` and `selected`. Columns are tested one at
         a time, so one that acts only together with others can be missed.
     """
-    table = as_frame(X)
-    _check_rows(len(table))
-    target = y.name if isinstance(y, pd.Series) and y.name is not None else "y"
-    schema = Schema.infer(table, categorical, str(target))
-    runs = merge_copies(read_runs(schema, table, y))
+    _check_rows(len(as_frame(X)))
+    dataset = read_dataset(X, y, categorical, check=False)
+    schema, runs = dataset.schema, dataset.runs
     _check_rows(len(runs))
     found = screen_runs(runs, level, test, n_permutations, random_state)
     columns = {name: np.concatenate(parts) for name, *parts in zip(Dependence._fields, *found, strict=True)}
@@ -100,14 +99,13 @@ def screen_runs(
     runs: Runs, level: float = 0.05, test: str = "gamma", n_permutations: int = 3000, seed: Any = 0
 ) -> Screening:
     """`screen` on encoded runs. A constant column or output gives an index of 0 and a p-value of 1."""
-    if not 0 < level < 1:
-        raise InputError(f"level must lie strictly between 0 and 1, such as 0.05; got {level!r}.")
+    check_probability("level", level)
     check_choice("test", test, ["gamma", "permutation"])
     check_count("n_permutations", n_permutations)
     x, z = runs.points
     output = _centred(_gaussian_features(runs.y))
     # Every column meets the same permutations, so that none depends on which others are present.
-    shuffles = int(np.random.default_rng(seed).integers(2**63))
+    shuffles = int(generator_from(seed).integers(2**63))
     r2, p_value = np.zeros(x.shape[1] + z.shape[1]), np.ones(x.shape[1] + z.shape[1])
     for j, features in enumerate(chain(map(_gaussian_features, x.T), map(_level_features, z.T))):
         column = _centred(features)

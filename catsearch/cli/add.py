@@ -1,0 +1,117 @@
+"""``catsearch add``: fit a model's runs and new ones together."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from catsearch.cli.console import say, warn
+from catsearch.cli.options import (
+    EXISTING_FILE,
+    NEW_FOLDER,
+    decimal_mark,
+    file_options,
+    model_argument,
+    refuse_to_replace,
+)
+from catsearch.cli.study import FILES, REPORT_FILE, Study
+from catsearch.data.text import counted
+from catsearch.errors import InputError
+
+if TYPE_CHECKING:
+    from catsearch.data.audit import TargetRuns
+    from catsearch.model.fitted import Model
+
+
+@click.command()
+@model_argument
+@click.argument("data", type=EXISTING_FILE)
+@click.option("--out", type=NEW_FOLDER, help="The new study's folder.  [default: the folder of MODEL]")
+@click.option("--overwrite", is_flag=True, help="Replace the study that is in that folder.")
+@click.option("--noise-std", metavar="COLUMN", help="The known noise.  [default: the column used before]")
+@click.option("--groups", metavar="COLUMN", help="The groups of rows.  [default: the column used before]")
+@click.option("--jobs", type=int, metavar="N", default=-1, help="The cores to use.  [default: all]")
+@file_options
+def add(
+    model: Path,
+    data: Path,
+    out: Path | None,
+    overwrite: bool,
+    noise_std: str | None,
+    groups: str | None,
+    jobs: int,
+    sheet: str | None,
+    decimal: str | None,
+) -> None:
+    """Add runs to a model, and search again from where it stood.
+
+    MODEL is a saved model or its study's folder. DATA holds the new runs, such as a filled-in bench sheet,
+    or the whole table after it has grown.
+    """
+    from catsearch.cli.progress import show_progress
+    from catsearch.cli.signals import interruptible
+    from catsearch.estimators import CatSearchRegressor
+    from catsearch.store import read_model
+
+    earlier = read_model(model)
+    if earlier.origin.search is None:
+        raise InputError(f"{model} holds one stated structure. Fit it again on all the runs, in Python.")
+    runs = _new_runs(earlier, data, noise_std, groups, sheet, decimal_mark(decimal))
+    target = earlier.schema.target
+    study = Study(out or model.parent, [target], fingerprint="")
+    study.refuse_if_taken(overwrite)
+    for name in FILES:
+        refuse_to_replace(study.folder / name, data)
+    say(f"Read {counted(len(runs.y), 'run')} from {data}. The model has {len(earlier.runs):,}.")
+    for note in runs.source.notes:
+        warn(note)
+
+    estimator = CatSearchRegressor.from_model(earlier).set_params(n_jobs=jobs)
+    with interruptible(), show_progress() as progress:
+        fitted = estimator.add_runs(runs.X, runs.y, progress=progress, **runs.fit_options).model_
+    study.save(target, fitted, fitted.summary())
+    for note in fitted.remarks:
+        warn(note)
+    for sentence in ("", *fitted.verdict(), f"Report: {study.folder / REPORT_FILE}"):
+        say(sentence)
+
+
+def _new_runs(
+    model: Model, data: Path, noise: str | None, groups: str | None, sheet: str | None, decimal: str | None
+) -> TargetRuns:
+    """The file's runs, with its columns typed and its labels spelt as the model has them."""
+    from dataclasses import replace
+
+    from catsearch.data.audit import Audit, Roles
+    from catsearch.data.coltypes import read_inputs
+    from catsearch.data.limits import MAX_ROWS
+    from catsearch.data.sheet import read_sheet
+
+    schema, source = model.schema, model.dataset.source
+    if source is not None:
+        noise, groups = noise or source.noise_column, groups or source.groups_column
+    if model.runs.noise_std is not None and noise is None:
+        raise InputError("The earlier runs had known noise. Name its column with --noise-std.")
+    table = read_sheet(data, [*schema.columns, schema.target], sheet, decimal, 5 * MAX_ROWS)
+    spelt = {table.require(name, ", which the model needs"): name for name in schema.columns}
+    used = {*spelt, *(table.require(name) for name in (schema.target, noise, groups) if name)}
+    roles = Roles(
+        targets=[schema.target],
+        categorical=list(schema.factors),
+        numeric=schema.numeric,
+        ignore=[name for name in table.names if name not in used],
+        noise_std=[noise] if noise else [],
+        groups=groups,
+    )
+    audit = Audit(table, roles)
+    audit.raise_problems()
+    runs = audit.runs(audit.targets[0])
+    labels = read_inputs(table, [], schema.all_levels, needed=audit.measured)
+    return replace(
+        runs,
+        X=runs.X.rename(columns=spelt).assign(**labels),
+        pending=runs.pending.rename(columns=spelt),
+        failed=runs.failed.rename(columns=spelt),
+    )

@@ -1,0 +1,109 @@
+"""A structure with its hyperparameters: with the runs, all that a Gaussian process's answers depend on."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from catsearch.data.runs import Runs
+from catsearch.data.schema import Schema
+from catsearch.gp.layout import Key, Layout
+from catsearch.gp.likelihood import Likelihood
+from catsearch.gp.posterior import Posterior
+from catsearch.kernels import Structure, Term
+from catsearch.kernels.inputs import LOG_KNEE
+from catsearch.kernels.outputs import OUTPUTS
+
+
+class Tuning(NamedTuple):
+    """What predictions take from tunable constants. A saved model keeps its own."""
+
+    prior_precision: np.ndarray  # of each hyperparameter, for the delta method
+    output_knees: np.ndarray  # in the units of y
+    log_knee: float  # as a share of a logged input's smallest run
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """One candidate's structure and hyperparameters.
+
+    Attributes
+    ----------
+    structure, theta
+        The hyperparameters lie in `theta` as `Layout` says.
+    restricted
+        Whether σ² comes from the restricted likelihood.
+    delta_method
+        Whether variances include the uncertainty of `theta`.
+    saved_tuning
+        What a loaded model was saved with.
+    """
+
+    structure: Structure
+    theta: np.ndarray
+    restricted: bool = True
+    delta_method: bool = True
+    saved_tuning: Tuning | None = None
+
+    def tuning(self, runs: Runs, layout: Layout) -> Tuning:
+        """The saved constants, or else today's."""
+        if self.saved_tuning is not None:
+            return self.saved_tuning
+        knees = OUTPUTS[self.structure.output](runs.y).knees(self.theta[layout.output])
+        return Tuning(layout.prior.precision(self.theta), knees, LOG_KNEE)
+
+    def posterior(self, runs: Runs) -> Posterior:
+        """The process given these runs."""
+        log_knee = LOG_KNEE if self.saved_tuning is None else self.saved_tuning.log_knee
+        likelihood = Likelihood(self.structure, runs, self.restricted, log_knee)
+        precision, knees, _ = self.tuning(runs, likelihood.layout)
+        return Posterior(likelihood, self.theta, precision if self.delta_method else None, knees)
+
+
+def _block_name(key: Key, layout: Layout, schema: Schema, term_numbers: list[int]) -> tuple[Any, ...]:
+    """The kind of a block of parameters, the number of its term and the name of its column."""
+    term = None if key.term is None else term_numbers[layout.term_names.index(key.term)]
+    names = list(schema.factors) if key.kind == "levels" else schema.numeric
+    return key.kind, term, None if key.column is None else names[key.column]
+
+
+def estimate_to_json(estimate: Estimate, schema: Schema, runs: Runs) -> dict[str, Any]:
+    """Plain data in which each block of hyperparameters has a name. See docs/saved-models.md."""
+    layout = Layout(estimate.structure, runs)
+    tuning, numbers = estimate.tuning(runs, layout), list(range(len(estimate.structure.terms)))
+    parameters = [
+        dict(zip(("name", "term", "column"), _block_name(key, layout, schema, numbers), strict=True))
+        | {"values": estimate.theta[span].tolist(), "prior_precision": tuning.prior_precision[span].tolist()}
+        for key, span in layout.blocks.items()
+        if span.stop > span.start
+    ]
+    return {
+        "structure": estimate.structure.to_json(),
+        "parameters": parameters,
+        "restricted": estimate.restricted,
+        "delta_method": estimate.delta_method,
+        "output_knees": tuning.output_knees.tolist(),
+        "log_knee": tuning.log_knee,
+    }
+
+
+def estimate_from_json(saved: dict[str, Any], schema: Schema, runs: Runs) -> Estimate:
+    """The estimate, wherever today's layout puts its blocks. Raises ValueError or LookupError if damaged."""
+    structure = Structure.from_json(saved["structure"])
+    # The compiled loops do not check their indices.
+    levels = [pair for term in structure.terms for pair in term.levels]
+    if any(f < 0 or kernel.n_levels != schema.n_levels[f] for f, kernel in levels):
+        raise ValueError("its kernels do not match its factors")
+    if not set(structure.inputs) <= set(range(len(schema.numeric))):
+        raise ValueError("its kernels do not match its inputs")
+    terms = [Term.from_json(term) for term in saved["structure"]["terms"]]
+    numbers = [0, *(terms.index(term, 1) for term in structure.terms[1:])]
+    layout = Layout(structure, runs)
+    blocks = {(block["name"], block["term"], block["column"]): block for block in saved["parameters"]}
+    theta, precision = np.empty(layout.size), np.empty(layout.size)
+    for key, span in layout.blocks.items():
+        if span.stop > span.start:
+            block = blocks[_block_name(key, layout, schema, numbers)]
+            theta[span], precision[span] = block["values"], block["prior_precision"]
+    tuning = Tuning(precision, np.array(saved["output_knees"], dtype=float), float(saved["log_knee"]))
+    return Estimate(structure, theta, saved["restricted"], saved["delta_method"], tuning)

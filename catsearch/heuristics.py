@@ -1,0 +1,97 @@
+"""The search's heuristics. None follows from a model: each was picked by experience on benchmarks.
+
+They decide which structures are tried, in what order, from where and for how long. They never enter a
+saved model's answers, so they can be retuned freely. `python -m benchmarks.ablation` measures them.
+"""
+
+# --- The order of the trials. A priority runs from 0 to 1, and higher ones are tried first.
+
+# Themes tried in this order on the leader, before optuna has anything to learn from.
+OPENING = (
+    "levels", "levels", "transforms", "terms", "transforms", "levels", "shape", "terms", "simplify", "levels",
+    "terms", "simplify", "levels", "shape", "transforms", "simplify", "levels", "terms", "simplify", "levels",
+    "shape", "simplify", "levels", "transforms",
+)  # fmt: skip
+FAMILY_PRIORITY = {
+    "lvgp": 1.0,
+    "lowrank": 0.9,
+    "ordinal": 0.6,
+    "nested": 0.48,
+    "onehot": 0.42,
+    "hypersphere": 0.4,
+    "cs": 0.3,
+    "cosine": 0.25,
+    "none": 0.2,
+    "ehh": 0.2,
+    "wasserstein": 0.15,
+    "independent": 0.1,
+}
+OTHER_FAMILY_PRIORITY = 0.4  # of a level kernel that a user registers
+MOST_VARIANTS = 10  # of one family
+NEXT_VARIANT = 0.7  # each variant has this share of the priority of the one before
+ONE_FACTOR = 0.55  # a move on one factor has this share of the priority of the same move on all
+MOVE_PRIORITY: dict[str, dict[object, float]] = {
+    "variances": {True: 0.45, False: 0.2},
+    "sum": {
+        "main effects": 0.9,
+        "by input": 0.85,
+        "by factor": 0.8,
+        "offsets": 0.4,
+        "by pair": 0.35,
+        "level effects": 0.25,
+        "shared curve": 0.65,
+        "faded": 0.85,
+        "alone": 0.25,
+    },
+    "output": {"bounded": 0.9, "power": 0.55, "asinh": 0.4, "log": 0.45, "none": 0.7, "round": 0.8},
+    "warps": {"all": 0.8, "strong": 0.5, "none": 0.25},
+    "logs": {None: 0.4},
+    "kernel": {"gaussian": 0.7, "matern52": 0.5, "matern32": 0.35, "matern12": 0.2},
+    "trend": {"linear": 0.6, "quadratic": 0.45, "constant": 0.2},
+    "include": {count: 0.3 / count**0.2 for count in (1, 3, 8)},
+    "prune": {"free": 0.3, "inert": 0.8, "weak": 0.6},
+}
+SCREENED_BOOST = 1 / 0.3  # on the moves that bring inputs back, where screening has left many out
+WORTHWHILE_GAIN = 2.0  # in ranking score; a move that gains less loses priority
+
+# --- How long a fit goes on.
+
+HOPELESS_GAP = 35.0  # in log evidence below the parent's, past which a fit is abandoned
+HOPELESS_HORIZON = 12  # iterations over which the present pace is assumed to last
+POLISHED = 3  # leaders that may go on after running out of iterations
+
+# --- Where a fit starts. Offsets are from the centre of the prior, on a log scale.
+
+SMOOTH_START, WIGGLY_START = -0.5, -2.2  # of the length-scales, in the first and second cold start
+WIGGLY_START_NOISE = -3.0
+START_LEVEL_DISTANCES = (0.5, 1.2)  # between levels, in those two starts
+START_JITTER, START_SCATTER = 0.05, 0.8  # in prior deviations: of those two starts, and of the others
+INHERITED_NOISE_SHARE = 0.03  # of the parent's leave-one-out error: the least nugget that a child starts with
+
+# --- What a move takes from its parent. Length-scales are logs, relative to an input's range.
+
+NEARLY_LOG = 0.2  # a Box-Cox power that is rounded to a log
+STRONG_INPUT = 1.2  # a length-scale within this of the shortest
+WEAK_INPUT = 1.8  # a length-scale further than this from the shortest
+PRUNING = {"inert": (25.0, 1e-3), "weak": (1.0, 0.03)}  # shortest length pruned, flattest level matrix kept
+FADED_VARIANCE = 0.003  # of a term, relative to the core's
+MOST_WARPED, MOST_TERMS = 12, 14
+MOST_INPUTS_IN_SUM = {"main effects": 8, "by input": 5, "by pair": 4}
+
+# --- What a table can afford.
+
+PARAMETERS_PER_RUN, MOST_PARAMETERS = 0.85, 250  # of one level kernel
+LARGEST_JACOBIAN = 9_000_000  # entries; a line of 200 levels just fits
+RUNS_PER_TREND_FUNCTION, MOST_TREND_FUNCTIONS = 2.5, 150
+FEWEST_RUNS_FOR_FITTED_OUTPUT = 10
+MANY_INPUTS = 12  # past which the baselines are screened
+PRIMARY_INPUTS = 6  # that get length-scales of their own in a screened baseline
+ROWS_GROWTH = 3  # from one rung of successive halving to the next
+
+# --- Shares of a time limit.
+
+SEARCH_SHARE_ALONE = 0.92  # with no folds; also where the folds must end. The rest assembles the model.
+SEARCH_SHARE_BEFORE_FOLDS, SEARCH_SHARE_BESIDE_FOLDS = 0.4, 0.8  # on one core, and on several
+FOLDS_SHARE = 0.5
+EXPLORING_SHARE = 0.3  # of a search on a large table, whose promotions take longer
+LAST_REFIT_START = 0.9

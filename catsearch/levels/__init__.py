@@ -1,0 +1,1 @@
+"""How the levels of a factor relate: their responses, groups and order."""

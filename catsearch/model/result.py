@@ -1,0 +1,105 @@
+"""The frozen outcome of a fit: all that is saved, reported and predicted from."""
+
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from catsearch.data.dataset import Dataset
+from catsearch.data.runs import Runs
+from catsearch.data.schema import Schema
+from catsearch.ensemble.average import Ensemble
+from catsearch.gp.estimate import Estimate
+from catsearch.gp.threads import one_thread
+from catsearch.levels.relations import Relations, relations
+from catsearch.model.predictor import Predictor
+from catsearch.model.records import Candidates, Origin, Validation
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Predictor):
+    """Nobody edits a result. Its properties hand out copies, which docs/saved-models.md describes."""
+
+    dataset: Dataset
+    ensemble: Ensemble
+    candidates: Candidates
+    origin: Origin
+    held_out: Validation | None = None
+    remarks: tuple[str, ...] = ()  # on the fit; those on the table are the dataset's
+    known_relations: dict[str, Relations] = field(default_factory=dict)  # saved, or found on first use
+
+    def __post_init__(self) -> None:
+        for array in (*self.runs.points, self.runs.y):
+            array.flags.writeable = False
+
+    def __repr__(self) -> str:
+        return f"<model of {self.schema.target!r} from {len(self.runs)} runs>"
+
+    @property
+    def _parts(self) -> tuple[Schema, Ensemble]:
+        return self.schema, self.ensemble
+
+    def relations(self, factor: str | int) -> Relations:
+        name = self.schema.column_name(factor)
+        if name not in self.known_relations:
+            with one_thread():
+                self.known_relations[name] = relations(self.ensemble, self.schema.factor_index(name))
+        return self.known_relations[name]
+
+    @property
+    def schema(self) -> Schema:
+        return self.dataset.schema
+
+    @property
+    def runs(self) -> Runs:
+        return self.dataset.runs
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        return self.candidates.board.copy()
+
+    @property
+    def member_rows(self) -> list[int]:
+        return list(self.candidates.member_rows)
+
+    @property
+    def estimates(self) -> dict[int, Estimate]:
+        return dict(self.candidates.estimates)
+
+    @property
+    def validation(self) -> dict[str, Any] | None:
+        return None if self.held_out is None else dict(self.held_out.scores)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys((*self.dataset.notes, *self.remarks)))
+
+    @property
+    def fold_groups(self) -> dict[str, list[list[list[int]]]]:
+        return deepcopy(dict(self.origin.search.fold_groups)) if self.origin.search else {}
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        tables = {
+            "held_out": self.held_out.rows if self.held_out else None,
+            "nsga2_front": self.candidates.nsga2_front,
+            "hypotheses": self.candidates.hypotheses,
+        } | self.dataset.unfinished
+        return {name: table.copy() for name, table in tables.items() if table is not None}
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        origin, source = asdict(self.origin), self.dataset.source
+        record = {name: value for name, value in origin.items() if value is not None and name != "search"}
+        record |= {"rows": len(self.runs), "front_criteria": list(self.candidates.front_criteria)}
+        if search := origin["search"]:
+            del search["fold_groups"]
+            record |= search | {"candidates": len(self.candidates.board)}
+        if self.origin.parameters is not None:
+            record["named_columns"] = self.dataset.named_columns
+        if source is not None:
+            record["sheet"] = {"columns": list(source.columns), "dialect": asdict(source.dialect)}
+            cited = {"data_file": source.name, "file_sha256": source.sha256, "units": dict(source.units)}
+            record |= {name: value for name, value in cited.items() if value}
+        return record

@@ -1,0 +1,211 @@
+"""Run the procedure on all rows and in the outer folds, within the time and the workers allowed."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+
+from catsearch import heuristics
+from catsearch.clock import Clock, Interrupted, plain_interrupts
+from catsearch.data.dataset import Dataset, ValidationRows
+from catsearch.gp.estimate import Estimate
+from catsearch.gp.threads import one_thread
+from catsearch.kernels.factorised import correlation_of
+from catsearch.members import GaussianProcess
+from catsearch.model.fitted import Model
+from catsearch.procedure import presets
+from catsearch.procedure.fallback import UNCHECKED_SHARE, USUAL_SHARE
+from catsearch.procedure.folds import Fold
+from catsearch.procedure.members import Plan, Selection, fit_members
+from catsearch.procedure.origin import library_versions
+from catsearch.procedure.result import Request, Work, assemble
+from catsearch.procedure.validation import refit_criteria
+from catsearch.search.candidate import Candidate
+from catsearch.search.journal import Journal
+from catsearch.space.bound import BoundSpace
+
+Progress = Callable[[str, float], None]
+_SECONDS_WORTH_A_POOL = 8.0
+_ENOUGH_HELD_OUT = 800  # rows; further folds would cost much and tell little more
+_FEWEST_TO_VALIDATE = 10
+
+
+def searched_model(
+    dataset: Dataset,
+    request: Request,
+    validation: ValidationRows | None = None,
+    n_jobs: int | None = None,
+    checkpoint: Path | None = None,
+    progress: Progress = lambda stage, share: None,
+) -> Model:
+    """Search, validate and average.
+
+    Raises
+    ------
+    Interrupted
+        On Ctrl-C, with the best `Model` that the finished work allows.
+    """
+    schedule, work = _Schedule.of(dataset, request, n_jobs, checkpoint), Work()
+    try:
+        with one_thread(), plain_interrupts():
+            _search_and_validate(schedule, work, progress)
+            _refit_shortlist(schedule, work, progress)
+    except KeyboardInterrupt:
+        if work.selection is None:
+            raise KeyboardInterrupt from None
+        partial = assemble(dataset, request, schedule.plan, work, None, schedule.clock, complete=False)
+        raise Interrupted(partial) from None
+    in_time = not schedule.clock.first(heuristics.LAST_REFIT_START).expired()
+    model = assemble(dataset, request, schedule.plan, work, validation, schedule.clock, complete=in_time)
+    progress("done", 1.0)
+    return model
+
+
+@dataclass(frozen=True)
+class _Schedule:
+    """What is to be done, settled before any of it starts."""
+
+    space: BoundSpace
+    plan: Plan
+    fold_plan: Plan
+    splits: list[list[np.ndarray]]  # the held-out rows of each fold, for each repeat
+    shortlist: int
+    clock: Clock
+    journal: Journal
+
+    @classmethod
+    def of(
+        cls, dataset: Dataset, request: Request, n_jobs: int | None, checkpoint: Path | None
+    ) -> "_Schedule":
+        clock, runs, preset = Clock.lasting(request.time_limit), dataset.runs, presets.preset(request.preset)
+        space = BoundSpace.checked(request.space, dataset.schema, runs)
+        rng, splits = np.random.default_rng(request.seed), []
+        if preset.fold and len(runs) >= _FEWEST_TO_VALIDATE and np.ptp(runs.blocks) > 0 and not runs.constant:
+            splits = [_enough(runs.folds(presets.N_FOLDS, rng)) for _ in range(preset.repeats)]
+        cost = presets.estimate_seconds(request.preset, len(runs), len(dataset.schema.columns))
+        workers = effective_n_jobs(n_jobs) if cost > _SECONDS_WORTH_A_POOL else 1
+        budget, fold_budget = preset.search, preset.fold or preset.search
+        if request.space.trials is not None:
+            budget = budget._replace(trials=request.space.trials)
+        fold_budget = fold_budget._replace(trials=min(fold_budget.trials, budget.trials))
+        fallback = USUAL_SHARE if splits else UNCHECKED_SHARE
+        return cls(
+            space=space,
+            plan=Plan(budget, request.seed, fallback, request.known, n_jobs=workers),
+            # An earlier search's leaders have seen the held-out rows, so the folds start from nothing.
+            fold_plan=Plan(fold_budget, request.seed, fallback, whole_front=False),
+            splits=splits,
+            shortlist=preset.shortlist,
+            clock=clock,
+            journal=Journal(
+                checkpoint, runs, library_versions(), request.space, preset, request.seed, request.known
+            ),
+        )
+
+
+def _enough(folds: list[np.ndarray]) -> list[np.ndarray]:
+    held_out = np.cumsum([len(rows) for rows in folds])
+    return folds[: 1 + int(np.searchsorted(held_out, _ENOUGH_HELD_OUT))]
+
+
+@contextmanager
+def _in_background(calls: list[Any], workers: int) -> Iterator[Iterator[Any]]:
+    """Results in order. Workers start at once, and are stopped if the block is left early."""
+    results = Parallel(workers if calls else 1, return_as="generator", pre_dispatch="all")(calls)
+    try:
+        yield results
+    except BaseException:
+        with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that it cancels
+            results.close()
+        raise
+    for _ in results:  # lets joblib end its call
+        pass
+
+
+def _search_and_validate(schedule: _Schedule, work: Work, progress: Progress) -> None:
+    space, clock, workers = schedule.space, schedule.clock, schedule.plan.n_jobs
+    split = schedule.splits[0] if schedule.splits else []
+    time_share, share = heuristics.SEARCH_SHARE_ALONE, 1.0
+    calls = []
+    if split:
+        time_share = (
+            heuristics.SEARCH_SHARE_BEFORE_FOLDS if workers == 1 else heuristics.SEARCH_SHARE_BESIDE_FOLDS
+        )
+        share = 0.35
+        seconds = heuristics.FOLDS_SHARE * clock.length * min(workers, len(split)) / len(split)
+        terms = (
+            schedule.fold_plan,
+            clock.first(heuristics.SEARCH_SHARE_ALONE),
+            seconds,
+            schedule.journal.within("fold"),
+        )
+        calls = [delayed(Fold.holding_out(rows, space).validate)(*terms) for rows in split]
+        if workers > 1:
+            _compile(space)
+    with _in_background(calls, workers) as results:
+        try:
+            work.selection = fit_members(
+                space,
+                schedule.plan,
+                clock.first(time_share),
+                schedule.journal.within("all"),
+                lambda done: progress("search", share * done),
+            )
+        except Interrupted as stop:
+            work.selection = stop.partial
+            raise
+        for count, result in enumerate(results, 1):
+            if result is not None:
+                work.folds.append(result)
+            progress("validation", share + 0.5 * count / len(split))
+
+
+def _compile(space: BoundSpace) -> None:
+    """A tiny fit, so that code is compiled once here and not once in each worker."""
+    with suppress(FloatingPointError), np.errstate(all="ignore"):
+        GaussianProcess.fit(space.runs.take(np.arange(_FEWEST_TO_VALIDATE)), 0)
+
+
+def _shortlist(selection: Selection, count: int) -> list[Candidate]:
+    """The leaders, the plain GP, and the best candidate for each hypothesis."""
+    fitted = [candidate for candidate in selection.candidates if candidate.fit]
+    by_hypothesis = {selection.hypotheses.names(candidate): candidate for candidate in reversed(fitted)}
+    return list(
+        dict.fromkeys(
+            [*selection.leaders[:count], selection.sources[selection.plain], *by_hypothesis.values()]
+        )
+    )
+
+
+def _refit_shortlist(schedule: _Schedule, work: Work, progress: Progress) -> None:
+    """The criteria of Rohmer et al. (2022). They fill the leaderboard and the front, and change no weight."""
+    space, clock, splits = schedule.space, schedule.clock, schedule.splits
+    if not splits or work.selection is None or clock.first(heuristics.LAST_REFIT_START).expired():
+        return
+    shortlist = _shortlist(work.selection, schedule.shortlist)
+    recipes = [candidate.recipe for candidate in shortlist]
+    terms = (
+        recipes,
+        schedule.fold_plan,
+        clock.first(heuristics.SEARCH_SHARE_ALONE),
+        schedule.journal.within("refit"),
+    )
+    calls = [delayed(Fold.holding_out(rows, space).refit)(*terms) for split in splits for rows in split]
+    repeats = []
+    with _in_background(calls, schedule.plan.n_jobs) as results:
+        for count, split in enumerate(splits, 1):
+            folds = [(rows, next(results)) for rows in split]
+            if all(refits for _, refits in folds):
+                repeats.append(folds)
+            progress("refits", 0.85 + 0.15 * count / len(splits))
+    runs = space.runs
+    for k, candidate in enumerate(shortlist if repeats else []):
+        posterior = Estimate(candidate.structure, candidate.fitted.theta).posterior(work.selection.explored)
+        correlations = [correlation_of(posterior.level_covariance(f)) for f in range(len(runs.n_levels))]
+        own = [[(rows, refits[k]) for rows, refits in folds] for folds in repeats]
+        work.refits[candidate] = refit_criteria(own, runs.y, correlations)

@@ -1,0 +1,92 @@
+"""The work done in one outer fold, which is given the held-out inputs and never their results."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from catsearch.clock import Clock
+from catsearch.data.schema import Points
+from catsearch.ensemble.average import Ensemble
+from catsearch.ensemble.predictive import Predictive
+from catsearch.gp.clustering import Grouping
+from catsearch.gp.estimate import Estimate
+from catsearch.gp.threads import one_thread
+from catsearch.levels.relations import level_groups
+from catsearch.members import GaussianProcess
+from catsearch.procedure.calibrate import Dispersion
+from catsearch.procedure.fallback import Shares
+from catsearch.procedure.members import NothingFitted, Plan, fit_members
+from catsearch.procedure.rivals import forest_predictions
+from catsearch.search.candidate import Recipe
+from catsearch.search.journal import Journal
+from catsearch.search.run import Search
+from catsearch.space.bound import BoundSpace
+
+
+class FoldResult(NamedTuple):
+    rows: np.ndarray
+    predictive: Predictive  # of the held-out rows, under every member
+    shares: Shares
+    plain: int  # the member that is the plain GP
+    dispersion: Dispersion  # as the procedure calibrated itself
+    forest: np.ndarray  # a random forest's predictions of them
+    groups: list[Grouping]  # for each factor
+
+
+class Refit(NamedTuple):
+    """One candidate, rebuilt from its recipe without the held-out rows."""
+
+    predictive: Predictive
+    correlations: list[np.ndarray]  # for each factor
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Plain data, so that it can be sent to any joblib backend."""
+
+    space: BoundSpace  # on the training rows alone
+    rows: np.ndarray  # the positions of the held-out rows
+    points: Points  # their inputs
+    noise_std: np.ndarray | None  # and their known noise
+
+    @classmethod
+    def holding_out(cls, rows: np.ndarray, space: BoundSpace) -> "Fold":
+        held_out = space.runs.take(rows)
+        return cls(space.on(space.runs.without(rows)), rows, held_out.points, held_out.noise_std)
+
+    def validate(self, plan: Plan, clock: Clock, seconds: float, journal: Journal) -> FoldResult | None:
+        """The whole procedure, within so many seconds. None if time had run out, or if nothing fitted."""
+        if clock.expired():
+            return None
+        try:
+            selection = fit_members(self.space, plan, clock.from_now(seconds), journal)
+        except NothingFitted:
+            return None
+        with one_thread():
+            ensemble, runs = selection.ensemble(plan.fallback), self.space.runs
+            return FoldResult(
+                rows=self.rows,
+                predictive=ensemble.predictive(self.points, noise_std=self.noise_std),
+                shares=selection.shares,
+                plain=selection.plain,
+                dispersion=selection.dispersion,
+                forest=forest_predictions(runs, self.points, plan.seed),
+                groups=[level_groups(ensemble.without_idle(), f) for f in range(len(runs.n_levels))],
+            )
+
+    def refit(self, recipes: list[Recipe], plan: Plan, clock: Clock, journal: Journal) -> list[Refit] | None:
+        """Each recipe played again from nothing. None if one fails, or if time runs out."""
+        runs, refits = self.space.runs, []
+        with one_thread():
+            pool = Search(self.space, plan.budget, plan.seed, clock, journal).pool
+            for recipe in recipes:
+                candidate = pool.replay(recipe)
+                if pool.out_of_time() or not candidate.fit:
+                    return None
+                member = GaussianProcess(Estimate(candidate.structure, candidate.fit.theta), runs)
+                predictive = Ensemble([member], np.ones(1)).predictive(self.points, noise_std=self.noise_std)
+                refits.append(
+                    Refit(predictive, [member.level_correlation(f) for f in range(len(runs.n_levels))])
+                )
+        return refits

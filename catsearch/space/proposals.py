@@ -1,0 +1,111 @@
+"""The moves that a space allows on a table, each with its theme and its priority."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from catsearch import heuristics
+from catsearch.space.bound import BoundSpace
+from catsearch.space.moves import Move
+
+_Moves = Iterator[tuple[Move, float]]
+
+
+class Proposal(NamedTuple):
+    theme: str
+    move: Move
+    priority: float  # it only orders the trials
+
+
+def proposals(space: BoundSpace) -> list[Proposal]:
+    """Every move that the space allows."""
+    themes = {
+        "levels": _levels,
+        "terms": _terms,
+        "transforms": _transforms,
+        "shape": _shape,
+        "simplify": _simplify,
+    }
+    return [
+        Proposal(theme, move, priority) for theme, moves in themes.items() for move, priority in moves(space)
+    ]
+
+
+def committee(space: BoundSpace, output: str) -> list[tuple[Move, ...]]:
+    """Recipes of the plain GP on that output, then of plain but unlike models."""
+    offsets, onehot, variances = Move("sum", "offsets"), Move("onehot", 0), Move("variances", True)
+    logs, rough = Move("logs"), Move("kernel", "matern32")
+    bent = [Move("warps", "all")]
+    if output == space.plain.output:
+        bent.insert(0, Move("output", "bounded"))
+    recipes = [
+        (logs, offsets, onehot),
+        (logs, offsets, Move("lvgp", 1)),
+        (logs, Move("sum", "main effects"), Move("sum", "by input"), rough),
+        (rough, offsets, onehot, variances),
+        (rough, offsets, Move("hypersphere", 1)),
+        (*bent, offsets, onehot, variances),
+        (*bent, Move("sum", "by factor"), onehot),
+    ]
+    allowed = {proposal.move for proposal in proposals(space)}
+    start = Move("baseline", 0), Move("output", output)
+    return [(*start, *(move for move in recipe if move in allowed)) for recipe in [(), *recipes]]
+
+
+def _listed(kind: str, options: Iterable[object], boost: float = 1.0) -> _Moves:
+    for option in options:
+        yield Move(kind, option), boost * heuristics.MOVE_PRIORITY[kind][option]
+
+
+def _per_factor(space: BoundSpace, moves: Iterable[tuple[Move, float]]) -> _Moves:
+    """Each move on all factors at once, and on each alone."""
+    for move, priority in moves if space.factors else ():
+        yield move, priority
+        if len(space.factors) > 1:
+            yield from ((move._replace(factor=f), heuristics.ONE_FACTOR * priority) for f in space.factors)
+
+
+def _levels(space: BoundSpace) -> _Moves:
+    for name in space.level_families:
+        if any(name in space.families[f] for f in space.factors):
+            priority = heuristics.FAMILY_PRIORITY.get(name, heuristics.OTHER_FAMILY_PRIORITY)
+            variants = range(heuristics.MOST_VARIANTS)
+            yield from _per_factor(
+                space, ((Move(name, k), priority * heuristics.NEXT_VARIANT**k) for k in variants)
+            )
+    yield from _per_factor(space, _listed("variances", (True, False)))
+
+
+def _terms(space: BoundSpace) -> _Moves:
+    if space.definition.sums:
+        yield from _listed(
+            "sum", ("main effects", "by input", "by factor", "offsets", "by pair", "level effects")
+        )
+        yield from _per_factor(space, _listed("sum", ["shared curve"]))
+
+
+def _transforms(space: BoundSpace) -> _Moves:
+    yield from _listed("output", (name for name in space.outputs if name != "none"))
+    if space.bendable:
+        yield from _listed("warps", ("all", "strong"))
+    if space.positive:
+        yield from _listed("logs", [None])
+
+
+def _shape(space: BoundSpace) -> _Moves:
+    if space.inputs:
+        yield from _listed("kernel", space.kernels)
+        yield from _listed("trend", space.definition.trends)
+        boost = heuristics.SCREENED_BOOST if len(space.inputs) > heuristics.MANY_INPUTS else 1.0
+        yield from _listed("include", heuristics.MOVE_PRIORITY["include"], boost)
+        yield from _listed("prune", ["free"], boost)
+
+
+def _simplify(space: BoundSpace) -> _Moves:
+    if space.definition.screening:
+        yield from _listed("prune", ("inert", "weak"))
+    yield from _listed("sum", ("faded", "alone"))
+    yield from _listed("warps", ["none"])
+    if "none" in space.outputs:
+        yield from _listed("output", ["none"])
+    if "log" in space.outputs:
+        yield from _listed("output", ["round"])

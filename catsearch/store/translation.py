@@ -1,0 +1,215 @@
+"""A model as the plain data of the current format, and back."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from catsearch.data import limits
+from catsearch.data.cells import Dialect
+from catsearch.data.dataset import Dataset
+from catsearch.data.runs import Runs
+from catsearch.data.schema import Points, Schema
+from catsearch.data.source import Source
+from catsearch.ensemble.average import Ensemble
+from catsearch.ensemble.calibration import Calibration
+from catsearch.errors import InputError
+from catsearch.gp.estimate import estimate_from_json, estimate_to_json
+from catsearch.levels.relations import Relations
+from catsearch.members import MEMBER_KINDS, Member
+from catsearch.model.fitted import Model
+from catsearch.model.records import Candidates, Origin, SearchRecord, Validation
+from catsearch.version import __version__
+
+FORMAT = 2
+Plain = dict[str, Any]
+Arrays = dict[str, np.ndarray]
+_CHECKED_SCORES = np.array([1.0, 2.0])
+_LEVEL_LISTS = ("factors", "untried", "ordered")
+
+
+def translated(model: Model) -> tuple[Plain, Arrays]:
+    """The contents of `model.json` and of `arrays.npz`."""
+    dataset, schema, runs = model.dataset, model.schema, model.runs
+    arrays = {"x": runs.points.x, "z": runs.points.z, "blocks": runs.blocks}
+    description = {
+        "format": FORMAT,
+        "written_by": __version__,
+        "inputs": {name: getattr(schema, name) for name in ("columns", "numeric", *_LEVEL_LISTS)},
+        "named_columns": dataset.named_columns,
+        "group_blocks": runs.group_blocks,
+        "source": None if dataset.source is None else asdict(dataset.source),
+        "outputs": [_output(model, arrays, "0")],
+    }
+    return description, arrays
+
+
+def _output(model: Model, arrays: Arrays, prefix: str) -> Plain:
+    """All that belongs to one output. Its arrays are filed under `prefix`."""
+    schema, runs, ensemble, candidates = model.schema, model.runs, model.ensemble, model.candidates
+    members = zip(ensemble.members, ensemble.weights, candidates.member_rows, strict=True)
+    described = {
+        "target": schema.target,
+        "y": runs.y,
+        "noise_std": runs.noise_std,
+        "bounds": runs.bounds,
+        "limits": ensemble.limits,
+        "calibration": ensemble.calibration._asdict(),
+        "members": [
+            {"kind": member.kind, "weight": weight, "row": row, "state": member.to_state(schema)}
+            for member, weight, row in members
+        ],
+        "estimates": [
+            {"row": row} | estimate_to_json(estimate, schema, ensemble.runs)
+            for row, estimate in candidates.estimates.items()
+        ],
+        "relations": [{"factor": name} | model.relations(name)._asdict() for name in schema.factors],
+        "check": {
+            "moments": _check_moments(ensemble),
+            "calibrated": ensemble.calibration.stretch(_CHECKED_SCORES),
+        },
+    }
+    return _filed(described, arrays, prefix) | {
+        "leaderboard": candidates.board.to_dict("list"),
+        "front_criteria": candidates.front_criteria,
+        "tables": {name: table.to_dict("list") for name, table in model.tables.items()},
+        "validation": model.validation,
+        "origin": asdict(model.origin),
+        "table_notes": model.dataset.notes,
+        "remarks": model.remarks,
+    }
+
+
+def _filed(value: Any, arrays: Arrays, name: str) -> Any:
+    """The value with each array in it moved to `arrays`, and replaced by its name there."""
+    if isinstance(value, np.ndarray):
+        arrays[name] = value
+        return {"array": name}
+    if isinstance(value, dict):
+        return {key: _filed(item, arrays, f"{name}.{key}") for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_filed(item, arrays, f"{name}.{k}") for k, item in enumerate(value)]
+    return value
+
+
+def _fetched(value: Any, arrays: Arrays) -> Any:
+    """Undo `_filed`."""
+    if isinstance(value, dict):
+        if list(value) == ["array"] and isinstance(value["array"], str):
+            return arrays[value["array"]]
+        return {key: _fetched(item, arrays) for key, item in value.items()}
+    return [_fetched(item, arrays) for item in value] if isinstance(value, list) else value
+
+
+def model_from(description: Plain, arrays: Arrays) -> Model:
+    """Undo `translated`. Damage shows as ValueError, LookupError and their like."""
+    (saved,) = description["outputs"]
+    dataset = _dataset(description, saved, arrays)
+    schema, runs = dataset.schema, dataset.runs
+    ensemble = Ensemble(
+        [
+            _member(member["kind"], _fetched(member["state"], arrays), schema, runs)
+            for member in saved["members"]
+        ],
+        np.array([member["weight"] for member in saved["members"]]),
+        Calibration(**saved["calibration"]),
+        (saved["limits"][0], saved["limits"][1]),
+    )
+    _verify(ensemble, _fetched(saved["check"], arrays))
+    tables = {name: pd.DataFrame(table) for name, table in saved["tables"].items()}
+    candidates = Candidates(
+        board=pd.DataFrame(saved["leaderboard"]).rename_axis("candidate"),
+        member_rows=tuple(member["row"] for member in saved["members"]),
+        estimates={
+            entry["row"]: estimate_from_json(_fetched(entry, arrays), schema, runs)
+            for entry in saved["estimates"]
+        },
+        front_criteria=tuple(saved["front_criteria"]),
+        nsga2_front=tables.get("nsga2_front"),
+        hypotheses=tables.get("hypotheses"),
+    )
+    search = saved["origin"]["search"]
+    return Model(
+        dataset=dataset,
+        ensemble=ensemble,
+        candidates=candidates,
+        origin=Origin(**saved["origin"] | {"search": search and SearchRecord(**search)}),
+        held_out=saved["validation"] and Validation(saved["validation"], tables["held_out"]),
+        remarks=tuple(saved["remarks"]),
+        known_relations={
+            entry["factor"]: _relations(_fetched(entry, arrays)) for entry in saved["relations"]
+        },
+    )
+
+
+def _dataset(description: Plain, saved: Plain, arrays: Arrays) -> Dataset:
+    inputs, source = description["inputs"], description["source"]
+    by_factor = {
+        part: {name: tuple(labels) for name, labels in inputs[part].items()} for part in _LEVEL_LISTS
+    }
+    schema = Schema(tuple(inputs["columns"]), tuple(inputs["numeric"]), target=saved["target"], **by_factor)
+    x, z, y = arrays["x"], arrays["z"].astype(np.intp), _fetched(saved["y"], arrays)
+    limits.check_size(len(y), len(schema.columns))
+    # The compiled loops do not check their indices.
+    shapes = (len(y), len(schema.numeric)), (len(y), len(schema.factors))
+    if (x.shape, z.shape) != shapes or np.any((z < 0) | (z >= schema.n_levels)):
+        raise ValueError("its runs do not match its columns")
+    runs = Runs(
+        Points(x, z),
+        y,
+        schema.n_levels,
+        low=x.min(axis=0),
+        high=x.max(axis=0),
+        blocks=arrays["blocks"],
+        noise_std=_fetched(saved["noise_std"], arrays),
+        bounds=(saved["bounds"][0], saved["bounds"][1]),
+        group_blocks=description["group_blocks"],
+    )
+    if source is not None:
+        typed = {
+            "columns": tuple(source["columns"]),
+            "dialect": Dialect(**source["dialect"]),
+            "notes": tuple(source["notes"]),
+        }
+        source = Source(**source | typed)
+    unfinished = {
+        state: pd.DataFrame(saved["tables"][state])
+        for state in ("pending", "failed")
+        if state in saved["tables"]
+    }
+    return Dataset(
+        schema, runs, tuple(saved["table_notes"]), unfinished, source, description["named_columns"]
+    )
+
+
+def _member(kind: str, state: Plain, schema: Schema, runs: Runs) -> Member:
+    if kind not in MEMBER_KINDS:
+        raise InputError(f"This model has a member of the kind {kind!r}. Import the code that registers it.")
+    return MEMBER_KINDS[kind].from_state(state, schema, runs)
+
+
+def _relations(saved: Plain) -> Relations:
+    order = None if saved["order"] is None else tuple(saved["order"])
+    return Relations(tuple(map(tuple, saved["groups"])), order, saved["together"], saved["distance"])
+
+
+def _check_moments(ensemble: Ensemble) -> np.ndarray:
+    """Mean and deviation midway between a few runs, which a loaded model must repeat."""
+    points = ensemble.runs.points.take(slice(5))
+    return np.array(ensemble.predictive(Points((points.x + points.x[::-1]) / 2, points.z)).moments())
+
+
+def _verify(ensemble: Ensemble, check: Plain) -> None:
+    (mean, std), (new_mean, new_std) = check["moments"], _check_moments(ensemble)
+    # On exact runs, deviations this small are round-off, which differs between machines.
+    round_off = 1e-4 * ensemble.runs.y.std() + 1e-12 * np.abs(mean)
+    same_means = np.abs(new_mean - mean) <= std + round_off
+    same_deviations = np.abs(new_std - std) <= np.minimum(std, new_std) / 2 + round_off
+    if not (same_means.all() and same_deviations.all()):
+        raise ValueError("it does not repeat the predictions stored in it")
+    calibrated = ensemble.calibration.stretch(_CHECKED_SCORES)
+    if check["calibrated"] is not None and not np.allclose(
+        calibrated, check["calibrated"], rtol=1e-6, atol=0
+    ):
+        raise ValueError("its calibration is not the one that was saved")
