@@ -72,7 +72,7 @@ def scores(y: np.ndarray, mean: np.ndarray, quantiles: np.ndarray) -> dict[str, 
     }
 
 
-def _scores_of(model, case: Case) -> dict[str, float]:
+def scores_of(model, case: Case) -> dict[str, float]:
     X = case.test.drop(columns="y")
     return scores(case.test["y"].to_numpy(), model.predict(X), model.predict_quantiles(X, PROBABILITIES))
 
@@ -81,8 +81,8 @@ def score_catsearch(case: Case, preset: str, **options) -> dict[str, object]:
     start = time.process_time()
     model = CatSearchRegressor(preset, n_jobs=1, **options).fit(case.train.drop(columns="y"), case.train["y"])
     row = {"model": preset, "problem": case.problem, "seed": case.seed, "fit_s": time.process_time() - start}
-    row |= _scores_of(model, case)
-    row["leader_crps"] = _scores_of(model.candidate(model.weights_.idxmax()), case)["crps"]
+    row |= scores_of(model, case)
+    row["leader_crps"] = scores_of(model.candidate(model.weights_.idxmax()), case)["crps"]
     return row | {"reported": np.sqrt(1 - model.validation_["q2"]) if model.validation_ else np.nan}
 
 

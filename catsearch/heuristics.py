@@ -9,8 +9,9 @@ saved model's answers, so they can be retuned freely. `python -m benchmarks.abla
 # Themes tried in this order on the leader, before optuna has anything to learn from.
 OPENING = (
     "levels", "levels", "transforms", "terms", "transforms", "levels", "shape", "terms", "simplify", "levels",
-    "terms", "simplify", "levels", "shape", "transforms", "simplify", "levels", "terms", "simplify", "levels",
-    "shape", "simplify", "levels", "transforms",
+    "terms", "simplify", "observations", "observations", "observations", "observations", "levels", "shape",
+    "transforms", "simplify", "levels", "terms", "simplify", "levels", "shape", "simplify", "levels",
+    "transforms",
 )  # fmt: skip
 FAMILY_PRIORITY = {
     "lvgp": 1.0,
@@ -45,6 +46,8 @@ MOVE_PRIORITY: dict[str, dict[object, float]] = {
     },
     "output": {"bounded": 0.9, "power": 0.55, "asinh": 0.4, "log": 0.45, "none": 0.7, "round": 0.8},
     "warps": {"all": 0.8, "strong": 0.5, "none": 0.25},
+    "link": {"logistic": 0.95, "softplus": 0.7, "censored": 0.6, "identity": 0.5},
+    "noise": {"inputs": 0.9, "levels": 0.8, "size": 0.75},
     "logs": {None: 0.4},
     "kernel": {"gaussian": 0.7, "matern52": 0.5, "matern32": 0.35, "matern12": 0.2},
     "trend": {"linear": 0.6, "quadratic": 0.45, "constant": 0.2},
@@ -58,6 +61,7 @@ WORTHWHILE_GAIN = 2.0  # in ranking score; a move that gains less loses priority
 
 HOPELESS_GAP = 35.0  # in log evidence below the parent's, past which a fit is abandoned
 HOPELESS_HORIZON = 12  # iterations over which the present pace is assumed to last
+SITE_ROUNDS = 3  # of optimising and settling the sites in turn
 POLISHED = 3  # leaders that may go on after running out of iterations
 
 # --- Where a fit starts. Offsets are from the centre of the prior, on a log scale.
@@ -83,10 +87,30 @@ MOST_INPUTS_IN_SUM = {"main effects": 8, "by input": 5, "by pair": 4}
 PARAMETERS_PER_RUN, MOST_PARAMETERS = 0.85, 250  # of one level kernel
 LARGEST_JACOBIAN = 9_000_000  # entries; a line of 200 levels just fits
 RUNS_PER_TREND_FUNCTION, MOST_TREND_FUNCTIONS = 2.5, 150
+RUNS_PER_NOISE_PARAMETER = 5
+NOISELESS = 0.03  # a leave-one-out error, over the deviation of y, below which links and noise are not tried
 FEWEST_RUNS_FOR_FITTED_OUTPUT = 10
 MANY_INPUTS = 12  # past which the baselines are screened
 PRIMARY_INPUTS = 6  # that get length-scales of their own in a screened baseline
 ROWS_GROWTH = 3  # from one rung of successive halving to the next
+
+# --- Ranking, weighing and calibrating. docs/methods.md gives the formulas in which these stand.
+
+LOO_SHARE = 0.3  # of the ranking score, on nearly exact runs
+NEARLY_EXACT = 0.2  # a leave-one-out error, over the standard deviation of y
+CROWDED = (0.7, 0.9)  # parameters per run, over which that share fades to nothing
+FEW_RUNS = (30, 50)  # over which it sets in
+NEAR_COPY = 0.4  # the gap between two candidates' leave-one-out errors, over the size of those errors
+TEMPERATURE = 10.0  # evidence at an optimum is overconfident, and the true model is never a candidate
+COMMITTEE_SHARE = 0.6  # of the weight, before discounts and before held-out rows
+TOLERATED_LOSS = 3.0  # times the leaders' loss, which is flattered by their having been chosen
+DISCOUNT_POWER = 3
+PRIOR_ROWS = 30.0  # the held-out rows that count as much as the prior weights
+SMALLEST_WEIGHT = 0.005  # a member with less costs time in every prediction, and changes none
+OPTIMISM = 0.9  # of the runs' own residuals: the log of their shortfall, per unit of leverage
+TAIL_PER_LEVERAGE = 1.0
+NOISE_KEPT = 0.4  # the share of the fitted noise variance below which no calibration shrinks
+HELD_OUT_WEIGHT = 0.3  # of a held-out residual beside one of the model's own
 
 # --- Shares of a time limit.
 

@@ -41,3 +41,24 @@ def assert_same_result(model, other, X):
     boards = [one.leaderboard_.drop(columns="seconds") for one in (model, other)]
     pd.testing.assert_frame_equal(*boards, check_exact=True)
     assert model.validation_ == other.validation_
+
+
+def smooth_function(X):
+    return (
+        10 + 2 * np.sin(5 * X["a"]) + 3 * X["b"] ** 2 * X["kind"].map({"p": 1, "q": 1.2, "r": -0.5, "s": 0.2})
+    )
+
+
+def smooth_table(n, noise=0.0, seed=0):
+    """Two numeric inputs and a factor of four levels."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"a": rng.random(n), "b": rng.random(n), "kind": np.resize(list("pqrs"), n)})
+    return X, (smooth_function(X) + rng.normal(0, noise, n)).rename("y")
+
+
+def relative_error(model, X, y):
+    return np.sqrt(np.mean((model.predict(X) - y) ** 2)) / y.std()
+
+
+def coverage(model, X, y):
+    return y.between(*model.predict_interval(X).T).mean()

@@ -146,11 +146,6 @@ def test_blank_is_pending_failed_is_no_measurement_and_zero_is_one(audit):
     assert "peat" in runs.X["soil"].cat.categories
 
 
-def test_placeholder_is_not_taken_for_a_result(audit):
-    assert "is -999 in row 7" in audit({"y": changed("y", {7: -999})}).problems[0]
-    assert audit({"y": changed("y", {7: -999, 8: -640})}).problems == []
-
-
 def test_strong_cause_with_a_kindred_name_is_not_dropped_unasked(audit):
     inlet = BASE.y + np.random.default_rng(2).normal(0, 0.02, N)
     assert "--numeric y_inlet if it is a true input" in audit({"y_inlet": inlet}).problems[0]

@@ -12,13 +12,18 @@ rng = np.random.default_rng(0)
 X = pd.DataFrame({"a": rng.random(24), "b": rng.random(24), "kind": np.resize(["p", "q", "r"], 24)})
 Y = np.exp(np.sin(7 * X.a) * X.b + (X.kind == "p") + rng.normal(0, 0.1, 24))
 NEW = pd.DataFrame({"a": rng.random(120), "b": rng.random(120), "kind": rng.choice(["p", "q", "r"], 120)})
+NEW = NEW.assign(a=NEW.a.clip(X.a.min(), X.a.max()), b=NEW.b.clip(X.b.min(), X.b.max()))
 
 
 @pytest.fixture(scope="module")
 def gaussian():
     """One uncalibrated member with no transform, whose draws are Gaussian."""
-    model = CatSearchRegressor("fast", SearchSpace(outputs=["none"], trials=0)).fit(X, Y).model_
-    return model.schema, Ensemble([model.ensemble.leader], np.ones(1))
+    model = (
+        CatSearchRegressor("fast", SearchSpace(outputs=["none"], links=["identity"], trials=0))
+        .fit(X, Y)
+        .model_
+    )
+    return model.schema, Ensemble([model.ensemble.leader], np.ones(1), limits=(-np.inf, np.inf))
 
 
 def correlation_error(gaussian, **options):
@@ -46,7 +51,7 @@ def test_copies_of_a_row_differ_by_noise_alone(gaussian, anchors):
     points = schema.encode(pd.concat([NEW, NEW]))
     clean, noisy = (ensemble.draws(points, 500, rng, noise, anchors) for noise in (False, True))
     np.testing.assert_array_equal(clean[:120], clean[120:])
-    noise = ensemble.leader.posterior.noise_variance * Y.std(ddof=0) ** 2
+    noise = ensemble.leader.posterior.noise_variance(points).mean() * Y.std(ddof=0) ** 2
     assert np.var(noisy[:120] - noisy[120:]) == pytest.approx(2 * noise, rel=0.05)
 
 

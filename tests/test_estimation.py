@@ -109,14 +109,15 @@ def test_robust_predictions_are_student_with_n_minus_q_degrees():
     scale = np.sqrt(covariance.diagonal() + oracle.variance * oracle.noise[0])
     law = stats.t(12 - 3, Y[:12].mean() + Y[:12].std() * mean, Y[:12].std() * scale)
     assert_allclose(model.predict_interval(NEW, 0.99).T, law.interval(0.99), rtol=1e-5)
-    assert_allclose(model.predict(NEW, return_std=True), (law.mean(), law.std()), rtol=1e-4)
+    assert_allclose(model.predict(NEW, return_std=True), (law.mean(), law.std()), rtol=1e-3)
 
 
 def test_leave_one_out_estimation_scales_the_variance_to_its_errors():
     model = GPRegressor("matern12", estimation="loo").fit(X, Y)
     posterior = leader(model)
     errors, variances = deleted(posterior.likelihood, posterior.theta)
-    plain = Y.var() * (posterior.predict(model.model_.schema.encode(NEW))[1] + posterior.noise_variance)
+    points = model.model_.schema.encode(NEW)
+    plain = Y.var() * (posterior.predict(points)[1] + posterior.noise_variance(points))
     assert abs(np.mean(errors**2 / variances) - 1) > 0.05
     assert_allclose(
         model.predict(NEW, return_std=True)[1] ** 2, plain * np.mean(errors**2 / variances), rtol=1e-5

@@ -5,6 +5,8 @@ import pytest
 
 from examples import make_reports, make_tables
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", make_tables.TABLES)
 def test_the_table_is_what_the_script_makes(name):

@@ -15,6 +15,8 @@ from catsearch.procedure import fitting, folds
 from catsearch.search import pool as candidates
 from tests.tables import SOILS, answer, assert_same_result, cheap, table
 
+pytestmark = pytest.mark.slow
+
 X, Y = table()
 X["season"] = np.resize(["wet"] * 3 + ["dry"] * 2, len(X))
 NEW = table(12, seed=1)[0].assign(season="dry")

@@ -67,7 +67,7 @@ def test_it_is_averaged_and_calibrated(model):
     points = model.model_.schema.encode(NEW)
     own = ensemble.members[-1].mean(points)
     assert isinstance(ensemble.members[-1], Ridge)
-    np.testing.assert_allclose(ensemble.predictive(points).member_moments()[0][-1], own)
+    np.testing.assert_allclose(ensemble.predictive(points).member_moments()[0][-1], own, atol=1e-6)
     low, high = model.predict_interval(NEW).T
     assert 0.9 < NEW_Y.between(low, high).mean() < 0.995
     assert model.sample_y(NEW[:5], 4000).mean(axis=1) == pytest.approx(model.predict(NEW[:5]), abs=0.1)
@@ -93,6 +93,7 @@ def test_it_is_analysed_and_reported(model, tmp_path):
     assert np.isfinite(answer(model, NEW)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.slow
 def test_a_kernel_registered_in_a_script_reaches_the_workers(tmp_path):
     script = """

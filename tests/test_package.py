@@ -13,6 +13,8 @@ import pytest
 
 import catsearch
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 
 

@@ -6,6 +6,8 @@ from benchmarks import carpintero, carpintero_page, rohmer
 from catsearch.estimation.fit import OptimiserOptions
 from catsearch.estimation.stated import EstimationSettings
 
+pytestmark = pytest.mark.slow
+
 
 def test_profile_areas_by_hand():
     largest = carpintero_page.LARGEST_RATIO
@@ -13,6 +15,7 @@ def test_profile_areas_by_hand():
     assert carpintero_page.areas(costs).tolist() == pytest.approx([1, 0.75, 0.5])
 
 
+@pytest.mark.filterwarnings("ignore:.*well outside the runs")
 def test_the_comparison_has_the_papers_size_and_writes_its_page(tmp_path, monkeypatch):
     assert len(carpintero.DATA_SETS) == 42
     monkeypatch.setitem(carpintero.EFFORTS, "long", OptimiserOptions(20, 0.1))

@@ -1,5 +1,7 @@
 """Kriging, closed-form cross-validation and the criteria, each against an independent calculation."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,8 @@ from sklearn.metrics import r2_score
 from catsearch import GPRegressor
 from catsearch.data.schema import Points
 from catsearch.gp import criteria
-from catsearch.gp.crossvalidation import leave_folds_out, leave_one_out, leave_one_out_with_refit
+from catsearch.gp.crossvalidation import leave_one_out, leave_one_out_with_refit
+from catsearch.gp.likelihood import Likelihood
 from catsearch.gp.posterior import Posterior
 from catsearch.model.front import CRITERIA, on_front
 from tests.oracle import CASES, Oracle, differences, likelihood_of, some_theta, synthetic_runs
@@ -73,9 +76,11 @@ def test_cross_validation_matches_deleting_rows(name, noise, restricted):
             )
         return expected
 
-    folds = runs.folds(5, np.random.default_rng(0))
     assert_allclose(leave_one_out(likelihood, state), by_deleting(every[:, None]), rtol=1e-5, atol=1e-7)
-    assert_allclose(leave_folds_out(likelihood, state, folds), by_deleting(folds), rtol=1e-5, atol=1e-7)
+    blocks = np.random.default_rng(0).integers(14, size=len(runs))
+    blocked = Likelihood(likelihood.structure, replace(runs, blocks=blocks), likelihood.restricted)
+    expected = by_deleting([every[blocks == block] for block in np.unique(blocks)])
+    assert_allclose(leave_one_out(blocked, blocked.evaluate(state.theta)), expected, rtol=1e-5, atol=1e-7)
 
 
 @pytest.mark.parametrize("name", ["matern52", "warped matern32", "shared levels", "everything"])
@@ -125,7 +130,11 @@ def test_numeric_predictions_match_scikit_learn(kernel, nu, inputs):
     signal = kernels.ConstantKernel(posterior.state.variance) * kernels.Matern(
         model.length_scales_.to_numpy(), nu=nu
     )
-    covariance = signal + kernels.ConstantKernel(1e6) + kernels.WhiteKernel(posterior.noise_variance)
+    covariance = (
+        signal
+        + kernels.ConstantKernel(1e6)
+        + kernels.WhiteKernel(posterior.noise_variance(model.model_.runs.points)[0])
+    )
     peer = GaussianProcessRegressor(covariance, alpha=0, optimizer=None, normalize_y=True).fit(X, y)
     assert_allclose(model.predict(new, return_std=True), peer.predict(new, return_std=True), rtol=1e-4)
 

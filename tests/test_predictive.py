@@ -46,7 +46,7 @@ def test_mixture_matches_monte_carlo(calibration, limits):
     deviations = np.array(
         [[0.4, 0.05, 1e-4], [0.5, 0.1, 0.6], [0.3, 0.1, 0.5], [0.6, 0.2, 0.3], [0.4, 0.1, 0.5]]
     )
-    predictive = Predictive(weights, transforms, means, deviations, limits, calibration)
+    predictive = Predictive(weights, transforms, means, deviations, limits, calibration, fence=np.inf)
     quantiles, (mean, std) = predictive.quantiles(PROBABILITIES), predictive.moments()
     for row in range(3):
         parts = [
@@ -64,7 +64,9 @@ def test_mixture_matches_monte_carlo(calibration, limits):
 
 
 def test_one_logged_member_is_lognormal():
-    predictive = Predictive(np.ones(1), [transform("log")], np.array([[0.2]]), np.array([[0.4]]))
+    predictive = Predictive(
+        np.ones(1), [transform("log")], np.array([[0.2]]), np.array([[0.4]]), fence=np.inf
+    )
     spread = np.log(Y).std()
     expected = stats.lognorm(0.4 * spread, scale=np.exp(np.log(Y).mean() + 0.2 * spread))
     assert_allclose(predictive.quantiles(PROBABILITIES)[0], expected.ppf(PROBABILITIES))
@@ -79,6 +81,7 @@ def test_degrees_give_students_law(degrees):
         np.zeros((1, 1)),
         np.ones((1, 1)),
         calibration=Calibration(degrees=degrees),
+        fence=np.inf,
     )
     expected = stats.t(degrees, Y.mean(), Y.std())
     assert_allclose(predictive.quantiles(PROBABILITIES)[0], expected.ppf(PROBABILITIES))

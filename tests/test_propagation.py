@@ -144,7 +144,7 @@ def test_a_missing_law_and_several_models_are_refused(model):
 
 
 def test_laws_that_reach_past_the_runs_get_a_warning(model):
-    with pytest.warns(CatSearchWarning, match="45% of the sampled inputs lie well outside the runs, in x"):
+    with pytest.warns(CatSearchWarning, match="38% of the sampled inputs lie well outside the runs, in x"):
         propagate(model, LAWS | {"x": stats.uniform(0, 2)})
 
 

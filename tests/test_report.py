@@ -107,6 +107,7 @@ def browser():
     ],
     ids=["analysed", "stated"],
 )
+@pytest.mark.slow
 def test_the_page_works_offline_in_a_browser(browser, request, tmp_path, which, expected):
     model = request.getfixturevalue(which)
     model, analyses = model if which == "analysed" else (model.model_, Analyses())

@@ -38,7 +38,7 @@ def ranked():
     schema, runs = dataset.schema, dataset.runs
     space, plan = (
         BoundSpace(catsearch.SearchSpace(), schema, runs),
-        Plan(presets.preset("fast").search, 0, 0.0),
+        Plan(presets.preset("fast").search, 0),
     )
     return [
         candidate for candidate in fit_members(space, plan, UNLIMITED, Journal()).candidates if candidate.fit

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from catsearch import CatSearchWarning, GPRegressor
 from tests.tables import cheap, table
 
-pytestmark = pytest.mark.filterwarnings("ignore::catsearch.errors.CatSearchWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::catsearch.errors.CatSearchWarning")]
 BOTH = pytest.mark.parametrize("estimator", [cheap(), GPRegressor()], ids=["searched", "stated"])
 
 

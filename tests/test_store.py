@@ -109,7 +109,8 @@ def retuned(monkeypatch):
     def retune():
         monkeypatch.setattr(Prior, "precision", lambda prior, theta: np.full(len(theta), 1e3))
         monkeypatch.setattr(Log, "knees", lambda output, theta: np.array([output.lowest, output.highest]))
-        monkeypatch.setattr("catsearch.gp.estimate.LOG_KNEE", 0.9)
+        monkeypatch.setattr("catsearch.kernels.inputs.REACH", 0.0)
+        monkeypatch.setattr("catsearch.kernels.inputs.STEEPEST", 0.1)
         monkeypatch.setattr("catsearch.data.runs._crowds_at_zero", lambda y: False)
 
     return retune
@@ -258,3 +259,13 @@ def test_a_full_disk_leaves_the_earlier_file_whole(model, path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         model.save(path)
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("name", ["searched", "logistic", "softplus", "censored", "varying", "known"])
+def test_format_2_keeps_its_answers(name, retuned):
+    """The tables are synthetic. These files are never made again: they pin what the format means."""
+    folder = DATA / "format_2"
+    expected = pd.read_csv(folder / "answers.csv", index_col=["model", "row"]).loc[name]
+    retuned()
+    predicted = catsearch.load(folder / f"{name}.catsearch").predict_table(pd.read_csv(folder / "new.csv"))
+    np.testing.assert_allclose(predicted[expected.columns], expected, rtol=1e-6)

@@ -100,7 +100,7 @@ def test_a_trillion_combinations_are_sampled():
         pd.DataFrame(codes)
         .map("L{}".format)
         .add_prefix("f")
-        .assign(stirred=codes[:, 0] % 2 == 0, turns=codes[:, 1] * 3)
+        .assign(stirred=codes[:, 0] % 2 == 0, turns=np.arange(60) % 10 * 3)
     )
     batch = suggest(CatSearchRegressor("fast").fit(X, codes[:, 1] + 0.1 * codes[:, 2]), 8)
     assert len(set(rows(batch, X)) - set(rows(X, X))) == 8

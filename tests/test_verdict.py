@@ -12,7 +12,8 @@ from catsearch import CatSearchRegressor, GPRegressor
 from catsearch.ensemble.scores import scores_of
 from catsearch.errors import CatSearchWarning
 from catsearch.model.records import Validation
-from catsearch.model.verdict import coverage_band, format_number, format_q2, summary, verdict
+from catsearch.model.verdict import coverage_band, summary, verdict
+from catsearch.model.wording import format_number, format_q2
 
 
 @pytest.fixture(scope="module")

@@ -145,10 +145,12 @@ def _covariances(ensemble: Ensemble, reference: Points, choices: Points) -> tupl
         means, deviations = predictive.member_moments()
         slopes, gaps = deviations / predictive.deviations, means - predictive.weights @ means
         covariance = (gaps.T * predictive.weights) @ gaps[:, split:]
-        for member, slope in zip(
-            ensemble.members, slopes * np.sqrt(predictive.weights)[:, None], strict=True
-        ):
+        between_settings = ensemble.gap_loadings(both) @ ensemble.gap_loadings(choices).T
+        weighted = slopes * np.sqrt(predictive.weights)[:, None]
+        for member, slope, scale in zip(ensemble.members, weighted, ensemble.gap_scales, strict=True):
             own = member.covariance(both, choices)
+            if ensemble.gaps:
+                own += scale**2 * between_settings
             own *= slope[:, None]
             own *= slope[split:]
             covariance += own

@@ -29,7 +29,7 @@ def shown_columns(model: Model, batch: pd.DataFrame) -> pd.DataFrame:
 
 def best_so_far(model: Model, sign: int) -> pd.DataFrame:
     """Each result in the table's order, and the best up to it."""
-    y = model.runs.y
+    y = model.ensemble.runs.y
     return pd.DataFrame(
         {"run": np.arange(1, len(y) + 1), "result": y, "best": sign * np.maximum.accumulate(sign * y)}
     )
@@ -73,6 +73,6 @@ def level_map(model: Model, region: Region, proposed: Points, sign: int) -> pd.D
         row_factor=names[0],
         column_factor=names[1],
         best=sign * best,
-        tried=np.bincount(cell(model.runs.points), minlength=cells),
+        tried=np.bincount(cell(model.ensemble.runs.points), minlength=cells),
         proposed=np.bincount(cell(proposed), minlength=cells),
     )

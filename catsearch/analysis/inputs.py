@@ -17,10 +17,10 @@ from catsearch.data.schema import Points, Schema
 from catsearch.data.text import listed
 from catsearch.errors import InputError, did_you_mean
 from catsearch.model.fitted import Model
+from catsearch.model.support import flags
 
 REPLICATES = 8  # independent scramblings of a Sobol sequence; their spread gives the Monte Carlo error
 _MOST_SETTINGS = 12
-_RANGE_MARGIN = 0.1
 _SHARE_WORTH_A_NOTE = 0.01
 
 
@@ -93,7 +93,7 @@ def read_inputs(model: Model, given: Any, complete: bool) -> Laws | Points:
             "TOML file, or a table of samples."
         )
     check_names(given, schema, "the input laws")
-    runs, levels, marginals = model.runs, schema.all_levels, {}
+    runs, levels, marginals = model.ensemble.runs, schema.all_levels, {}
     seen = dict(zip([*schema.numeric, *schema.factors], [*runs.points.x.T, *runs.points.z.T], strict=True))
     if complete and (missing := [n for n in schema.columns if n not in given and np.ptp(seen[n]) > 0]):
         raise InputError(
@@ -160,14 +160,14 @@ def read_rows(
 
 def extrapolation(model: Model, points: Points, weights: np.ndarray | None = None) -> list[str]:
     """A sentence if a fair share of the sample lies where no run was made."""
-    schema, runs = model.schema, model.runs
-    margin = _RANGE_MARGIN * (runs.high - runs.low)
-    beyond = np.c_[
-        (points.x < runs.low - margin) | (points.x > runs.high + margin), points.z >= runs.n_levels
-    ]
-    if (share := np.average(beyond.any(axis=1), weights=weights)) < _SHARE_WORTH_A_NOTE:
+    found = list(flags(model.schema, model.ensemble, points))
+    if (
+        not found
+        or (share := np.average(np.any([flag.rows for flag in found], axis=0), weights=weights))
+        < _SHARE_WORTH_A_NOTE
+    ):
         return []
-    names = np.array([*schema.numeric, *schema.factors])[beyond.any(axis=0)]
+    names = dict.fromkeys(flag.column for flag in found)
     return [
         f"{share:.0%} of the sampled inputs lie well outside the runs, in {listed(names)}. The model "
         "extrapolates there, and its intervals were not checked for that."

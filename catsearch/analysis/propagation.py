@@ -71,7 +71,11 @@ class Propagation:
     ) -> None:
         """`outputs` is (draws, rows), with `weights` by replicate. `random` is false for Sobol samples."""
         self.level, self.shown, self.notes = level, shown, list[str]()
-        self._results, self._limits, self._random = np.sort(model.runs.y), model.ensemble.limits, random
+        self._results, self._limits, self._random = (
+            np.sort(model.ensemble.runs.y),
+            model.ensemble.limits,
+            random,
+        )
         self._outputs = WeightedOutputs(outputs, np.concatenate(weights))
         self.samples = int(sum(part.sum() for part in weights))
         # Some of the draws show how the replicates differ as well as all would.

@@ -116,7 +116,7 @@ def sensitivity(
 def laws_for_effects(model: Model, inputs: Any) -> tuple[Laws, list[str]]:
     """Independent laws, and a sentence if the runs or the samples are not independent."""
     given, schema = read_inputs(model, {} if inputs is None else inputs, complete=False), model.schema
-    tables = {"runs": model.runs.points}
+    tables = {"runs": model.ensemble.runs.points}
     if isinstance(given, Points):
         if given.n_rows < 2:
             raise InputError(f"The table of samples has {given.n_rows} rows; give at least 2.")

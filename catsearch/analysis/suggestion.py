@@ -75,7 +75,7 @@ def suggest(
         The other `attrs` are for the report.
     """
     model, n, rng = model_of(model), check_count("n", n, 1, MOST_RUNS), generator_from(random_state)
-    sign, runs = _sign(goal), model.runs
+    sign, runs = _sign(goal), model.ensemble.runs
     margin = _USEFUL_MARGIN * float(np.ptp(runs.y)) if margin is None else number(margin, "margin")
     if margin < 0:
         raise InputError(f"margin is {margin:g}. Give the size of a useful gain, also when minimising.")
@@ -84,7 +84,9 @@ def suggest(
     schema, cautions = _with_levels(model.schema, untried or {}, tables)
     region = Region(schema, runs, fixed or {}, ranges or {}, forbidden)
     awaited = _without_result(schema, [model.dataset.unfinished.get("pending"), tables.get("pending")])
-    made = stacked([runs.points, awaited, _without_result(schema, [model.dataset.unfinished.get("failed")])])
+    made = stacked(
+        [model.runs.points, awaited, _without_result(schema, [model.dataset.unfinished.get("failed")])]
+    )
 
     free = candidates is None and region.size > MOST_LISTED
     if free:
@@ -185,7 +187,7 @@ def _explored(
         return pool
     pool = pool.take(open_rows[:_SAMPLED])
     scores = expected_improvement(model.ensemble, pool, sign)
-    best_runs = model.runs.points.take(np.argsort(-sign * model.runs.y)[:8])
+    best_runs = model.ensemble.runs.points.take(np.argsort(-sign * model.ensemble.runs.y)[:8])
     for step in _STEPS:
         parents = stacked([pool.take(np.argsort(-scores)[:24]), best_runs])
         moved = region.around(parents.take(np.arange(parents.n_rows).repeat(8)), step, rng)
@@ -219,7 +221,7 @@ def _reference(region: Region, allowed: Points, free: bool, rng: np.random.Gener
 def _sheet(model: Model, schema: Schema, points: Points, batch: Batch, sign: int) -> pd.DataFrame:
     inputs = schema.decode(points).infer_objects()
     results = model.predict_table(inputs).drop(columns="note")
-    y = model.runs.y
+    y = model.ensemble.runs.y
     good = np.quantile(sign * y, 0.75)
     reasons = []
     for codes, mean, gain in zip(points.z, results["mean"], batch.gains, strict=True):

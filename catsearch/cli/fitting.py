@@ -115,7 +115,10 @@ def _read_validation(
     y, measured, faults = read_results(sheet, sheet.require(target, " to validate on"))
     refuse(sheet, faults)
     factors = {name: list(X[name].cat.categories) for name in X.select_dtypes("category")}
-    inputs = read_inputs(sheet, [name for name in X if name not in factors], factors, measured)
+    numeric = [name for name in X if name not in factors]
+    if (noise := runs.source.noise_column) and sheet.find(noise):
+        numeric.append(noise)
+    inputs = read_inputs(sheet, numeric, factors, measured)
     notes = []
     if not measured.all():
         notes.append(f"Left out {counted((~measured).sum(), 'row')} of {sheet.path.name} without {target!r}.")

@@ -71,7 +71,10 @@ def predict(
     for sentence in table.skipped:
         warn(sentence)
 
-    inputs = read_inputs(table, schema.numeric, schema.factors)
+    noise_column = (
+        [schema.noise_column] if schema.noise_column and table.find(schema.noise_column) and noise else []
+    )
+    inputs = read_inputs(table, [*schema.numeric, *noise_column], schema.factors)
     predicted = fitted.predict_table(inputs, level=level, noise=noise)
     for sentence in predicted.attrs["notes"]:
         warn(sentence)

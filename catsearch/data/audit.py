@@ -195,11 +195,6 @@ class Audit:
             faults.append(
                 f"Row {values.index[-1]} holds the sum of {name!r}. Delete the row, or label it 'Total'."
             )
-        if len(marked := checks.placeholders(values)):
-            faults.append(
-                f"The target {name!r} is {marked.iloc[0]:g} in {name_rows(marked.index.tolist())}, "
-                "far from all other results. Write 'failed' for a run without a result."
-            )
         self.problems += faults
         return measured
 
@@ -256,11 +251,6 @@ class Audit:
             if checks.count_rows(known):
                 self.notices.append(
                     f"Column {name!r} counts the rows. If it only identifies them, pass --ignore {argument}."
-                )
-            elif checks.are_codes(known):
-                self.notices.append(
-                    f"Column {name!r} is read as a number, but {known.min():g} to {known.max():g} look like "
-                    f"codes. If they name categories, pass --categorical {argument}."
                 )
         gaps = np.array([cell.casefold() in NO_VALUE for cell in cells])
         if not self.targets and gaps.any():
@@ -330,7 +320,24 @@ class Audit:
                     "if they are different levels."
                 )
 
+    def _check_codes(self) -> None:
+        """Small whole numbers may name categories, or the runs of a table in long form."""
+        numeric = pd.DataFrame(
+            {name: self.values[name][self.measured] for name in self.inputs if self.role[name] == "numeric"}
+        )
+        for name, values in numeric.items():
+            if name in self._stated or (known := values.dropna()).empty:
+                continue
+            if checks.are_series_numbers(name, values, numeric):
+                self._leave_out(name, "it numbers the series, whose other inputs tell them apart", "numeric")
+            elif checks.are_codes(known):
+                self.notices.append(
+                    f"Column {name!r} is read as a number, but {known.min():g} to {known.max():g} look like "
+                    f"codes. If they name categories, pass --categorical {as_argument(name)}."
+                )
+
     def _check_table(self) -> None:
+        self._check_codes()
         inputs = self.inputs
         if not inputs:
             self.problems.append("No input column is left. " + " ".join(self.notices))

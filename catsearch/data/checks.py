@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from catsearch.data.limits import MAX_LEVELS
+from catsearch.data.schema import Points
+from catsearch.data.series import series_in
 from catsearch.data.text import listed, quote
 
 # Below this many runs, all-different labels and perfect correlations arise by chance.
@@ -30,6 +32,15 @@ def are_names(labels: pd.Series) -> bool:
 def are_run_numbers(name: str, values: pd.Series) -> bool:
     """Whether whole numbers that hardly repeat stand under a name such as ``run`` or ``sample_id``."""
     return bool(_ID_NAME.fullmatch(name)) and _are_whole(values) and values.nunique() > 0.9 * len(values)
+
+
+def are_series_numbers(name: str, values: pd.Series, numeric: pd.DataFrame) -> bool:
+    """Whether whole numbers under such a name mark the rows of one run, as the other inputs do already."""
+    if not (_ID_NAME.fullmatch(name) and _are_whole(values)) or numeric.isna().any(axis=None):
+        return False
+    others = numeric.drop(columns=name).to_numpy()
+    series = series_in(Points(others, np.empty((len(others), 0), int)))
+    return series is not None and np.array_equal(pd.factorize(series.runs)[0], values.factorize()[0])
 
 
 def count_rows(values: pd.Series) -> bool:
@@ -96,12 +107,6 @@ def is_total(values: pd.Series) -> bool:
     return (
         above.nunique() >= 5 and abs(last) > above.abs().max() and abs(above.sum() - last) <= 1e-6 * abs(last)
     )
-
-
-def placeholders(values: pd.Series) -> pd.Series:
-    """The results such as -999 that a simulator writes for a failed run, if no other result is near them."""
-    marked = values.isin([-999, -9999, -99999, -999999])
-    return values[marked & (values[~marked].min() > values / 10)]
 
 
 def likeness(column: pd.Series, target: pd.Series) -> Literal["copy", "linear", "close"] | None:

@@ -10,8 +10,9 @@ import pandas as pd
 from catsearch.data import checks, columns
 from catsearch.data.kinds import holds_numbers
 from catsearch.data.numerals import is_number
-from catsearch.data.runs import Bounds, Runs, aligned, merge_copies, read_runs, repeats_runs
+from catsearch.data.runs import Bounds, Runs, aligned, distinct_runs, noise_of_rows, read_runs, repeats_runs
 from catsearch.data.schema import Points, Schema, as_frame
+from catsearch.data.series import series_in
 from catsearch.data.source import Source
 from catsearch.data.text import listed, name_rows, quote
 from catsearch.data.unfinished import unfinished_notes
@@ -24,10 +25,12 @@ class Dataset:
 
     schema: Schema
     runs: Runs
+    index: pd.Index  # the user's label for each run
     notes: tuple[str, ...] = ()
     unfinished: dict[str, pd.DataFrame] = field(default_factory=dict)  # "pending" and "failed" inputs
     source: Source | None = None
     named_columns: bool = False
+    positions: np.ndarray | None = None  # of the runs in the table that was given, which may have had copies
 
 
 class ValidationRows(NamedTuple):
@@ -35,6 +38,7 @@ class ValidationRows(NamedTuple):
 
     points: Points
     y: np.ndarray
+    noise_std: np.ndarray | None
     notes: tuple[str, ...]
 
 
@@ -65,7 +69,9 @@ def read_dataset(
     name = getattr(y, "name", None)
     schema = Schema.infer(table, categorical, "y" if name is None or name == "" else str(name))
     every = read_runs(schema, table, y, noise_std, groups, bounds)
-    runs = merge_copies(every)
+    runs = every.take(positions := distinct_runs(every))
+    if isinstance(noise_column := getattr(noise_std, "name", None), str) and noise_column != schema.target:
+        schema = replace(schema, noise_column=noise_column)
     given = {"pending": pending, "failed": failed}
     unfinished = {state: _read_unfinished(schema, rows) for state, rows in given.items() if rows is not None}
     schema = _with_untried(schema, list(unfinished.values()))
@@ -83,7 +89,16 @@ def read_dataset(
     for doubt in doubts:
         warn_user(doubt)
     unfinished = {state: rows.astype(object).reset_index(drop=True) for state, rows in unfinished.items()}
-    return Dataset(schema, runs, (*notes, *doubts), unfinished, source, hasattr(X, "columns"))
+    return Dataset(
+        schema,
+        runs,
+        table.index[positions],
+        (*notes, *doubts),
+        unfinished,
+        source,
+        hasattr(X, "columns"),
+        positions,
+    )
 
 
 def _read_unfinished(schema: Schema, rows: Any) -> pd.DataFrame:
@@ -109,6 +124,11 @@ def _remarks(schema: Schema, runs: Runs, n_merged: int) -> Iterator[str]:
     """What the runs cannot tell."""
     if n_merged:
         yield f"{n_merged} rows repeated another row exactly, and were counted once."
+    if series := series_in(runs.points):
+        yield (
+            f"The table holds {series.runs.max() + 1} series along {schema.numeric[series.along]!r}. "
+            "Each is taken as one run, and is left out whole when the model is checked."
+        )
     constant = [name for j, name in enumerate(schema.numeric) if j not in runs.varying_inputs]
     constant += [name for name, levels in schema.factors.items() if len(levels) == 1]
     yield from (f"Column {name!r} never varies, so its effect is unknown." for name in constant)
@@ -163,4 +183,7 @@ def read_validation(validation: Any, dataset: Dataset) -> ValidationRows:
             notes.append(
                 f"{unseen} rows of the validation table have a level of {name!r} that no training run had."
             )
-    return ValidationRows(points, y[~trained], tuple(notes))
+    noise_std = noise_of_rows(schema, table)
+    return ValidationRows(
+        points, y[~trained], None if noise_std is None else noise_std[~trained], tuple(notes)
+    )

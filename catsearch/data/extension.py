@@ -38,7 +38,7 @@ def extended(
     blocks, group_blocks = _further_blocks(runs, new, groups)
     if groups is None and not len(runs):
         blocks = _blocks_again(earlier.runs, np.hstack(points), blocks)
-    parts = [schema.decode(runs.points), new[list(schema.columns)]]
+    parts = [schema.decode(runs.points).set_axis(earlier.index[: len(runs)]), new[list(schema.columns)]]
     table = schema.with_declared_levels(pd.concat([part for part in parts if len(part)]))
     if earlier.source is not None:
         source = _joined_source(earlier.source, source)
@@ -55,7 +55,10 @@ def extended(
     renumbered = dataset.runs.group_blocks
     named = {name: renumbered[str(block)] for name, block in group_blocks.items() if str(block) in renumbered}
     return replace(
-        dataset, runs=replace(dataset.runs, group_blocks=named), named_columns=earlier.named_columns
+        dataset,
+        schema=replace(dataset.schema, noise_column=schema.noise_column),
+        runs=replace(dataset.runs, group_blocks=named),
+        named_columns=earlier.named_columns,
     )
 
 

@@ -10,9 +10,12 @@ import pandas as pd
 
 from catsearch.data import columns, limits
 from catsearch.data.schema import Points, Schema
+from catsearch.data.series import series_in
 from catsearch.errors import InputError, warn_user
 
 Bounds = tuple[float | None, float | None]
+_GATHERED = 3  # times the usual count of a value
+_FEWEST_BLOCKS = 3  # with fewer, leaving one out leaves nothing to learn from
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,7 @@ class Runs:
     noise_std: np.ndarray | None = None  # known noise of each run, in the units of y
     bounds: Bounds = (None, None)  # declared limits of y
     group_blocks: dict[str, int] = field(default_factory=dict)  # the block of each of the user's groups
+    saved_limits: tuple[float, float] | None = None  # of a loaded model, which no later rule may move
 
     def __len__(self) -> int:
         return len(self.y)
@@ -63,22 +67,43 @@ class Runs:
             [np.quantile(sample if len(sample) else standard, probabilities) for sample in samples]
         )
 
-    @property
+    @cached_property
     def limits(self) -> tuple[float, float]:
-        """What no result can pass: the declared bounds, or zero if results crowd against it."""
-        low, high = self.bounds
+        """What no result can pass: the declared bounds, or else an extreme at which results gather."""
+        if self.saved_limits is not None:
+            return self.saved_limits
+        if self.constant and len(self) > 1:
+            return self.y[0], self.y[0]
+        (low, high), (values, counts) = self.bounds, np.unique(self.y, return_counts=True)
+        usual = counts[1:-1].mean() if len(counts) > 2 else 1.0  # ties come from rounding too
+        gathered = counts[[0, -1]] >= _GATHERED * usual
         if low is None:
-            low = 0.0 if _crowds_at_zero(self.y) else -np.inf
-        high = np.inf if high is None else high
-        return (low, high) if np.ptp(self.y) > 0 or len(self) == 1 else (self.y[0], self.y[0])
+            low = values[0] if gathered[0] else 0.0 if _crowds_at_zero(self.y) else -np.inf
+        if high is None:
+            high = values[-1] if gathered[1] else np.inf
+        return float(low), float(high)
 
     @cached_property
-    def tied_rows(self) -> np.ndarray:
-        """The rows of one result, such as a yield of zero, if it comes up far more often than the others."""
-        values, counts = np.unique(self.y, return_counts=True)
-        common = counts.max() >= max(4, len(self) / 20)
-        tied = common and len(counts) > 1 and (counts.max() > 2 * np.median(counts) or len(counts) < 6)
-        return np.flatnonzero((self.y == values[counts.argmax()]) & tied)
+    def sides(self) -> np.ndarray:
+        """For each run, -1 if its result lies on the lower limit, 1 if on the upper, and else 0."""
+        low, high = self.limits
+        return (self.y >= high).astype(int) - (self.y <= low)
+
+    @cached_property
+    def block_members(self) -> list[np.ndarray]:
+        """The rows of each block of several runs, as one (blocks, size) array for each size."""
+        _, block, sizes = np.unique(self.blocks, return_inverse=True, return_counts=True)
+        if len(sizes) < _FEWEST_BLOCKS:
+            return []
+        order = np.argsort(block, kind="stable")
+        return [order[sizes[block[order]] == size].reshape(-1, size) for size in np.unique(sizes[sizes > 1])]
+
+    @cached_property
+    def batched(self) -> bool:
+        """Whether the user's groups hold several runs each, and are not simply the levels of a factor."""
+        pattern = pd.factorize(self.blocks)[0]
+        as_factor = any(np.array_equal(pattern, pd.factorize(codes)[0]) for codes in self.points.z.T)
+        return bool(self.group_blocks and self.block_members and not as_factor)
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -98,15 +123,20 @@ class Runs:
         fold_of_block[dealt] = np.arange(len(first)) % count
         return [np.flatnonzero(fold_of_block[block_of_row] == fold) for fold in range(count)]
 
+    def only(self, rows: np.ndarray) -> "Runs":
+        """Those rows as a table of their own, which knows nothing of the others' ranges."""
+        runs = self.take(rows)
+        return replace(runs, low=runs.points.x.min(axis=0), high=runs.points.x.max(axis=0))
+
     def without(self, rows: np.ndarray) -> "Runs":
-        return self.take(np.delete(np.arange(len(self)), rows))
+        return self.only(np.delete(np.arange(len(self)), rows))
 
 
 def _crowds_at_zero(y: np.ndarray) -> bool:
-    """No result is negative, though many are zero or next to it, as with yields and concentrations."""
+    """No result is negative, though many are next to zero, as with yields and concentrations."""
     if y.min() < 0:
         return False
-    return bool(np.sum(y == 0) >= max(3, len(y) / 30) or np.sum(y < y.std() / 20) >= max(5, len(y) / 10))
+    return bool(np.sum(y < y.std() / 20) >= max(5, len(y) / 10))
 
 
 def aligned(values: Any, table: pd.DataFrame, name: str) -> pd.Series:
@@ -143,6 +173,13 @@ def read_noise(noise_std: Any, table: pd.DataFrame) -> np.ndarray:
     return noise_std
 
 
+def noise_of_rows(schema: Schema, table: pd.DataFrame, given: Any = None) -> np.ndarray | None:
+    """The known noise of new rows: as given, or from the column that held it for the runs, or None."""
+    if given is None and schema.noise_column in table:
+        given = table[schema.noise_column]
+    return None if given is None else read_noise(given, table)
+
+
 def _read_bounds(bounds: Any) -> Bounds:
     given = [None, None] if bounds is None else list(bounds) if np.iterable(bounds) else []
     if len(given) == 2 and all(limit is None or isinstance(limit, Real) for limit in given):
@@ -175,6 +212,10 @@ def read_runs(
     if high is not None:
         _refuse(results > high, table, schema.target, f"is above the bound {high:g}. Correct one of them.")
     blocks = pd.factorize(np.unique(np.c_[points.x, points.z], axis=0, return_inverse=True)[1].ravel())[0]
+    if not points.x.shape[1] and points.z.shape[1] == 1:  # a new run of a lone factor is always a replicate
+        blocks = np.arange(len(results))
+    if series := series_in(points):
+        blocks = _joined(blocks, series.runs)
     group_blocks = {}
     if groups is not None:
         codes, names = columns.labels(aligned(groups, table, "groups"))
@@ -206,9 +247,9 @@ def repeats_runs(runs: Runs, points: Points, y: np.ndarray) -> np.ndarray:
     return np.array([tuple(row) in known for row in np.c_[points.x, points.z, y].tolist()], dtype=bool)
 
 
-def merge_copies(runs: Runs) -> Runs:
-    """Keep one of each repeated run when all repeats agree exactly: they say nothing new."""
+def distinct_runs(runs: Runs) -> np.ndarray:
+    """The rows to keep. If all repeats agree exactly, they say nothing new, and one of each is kept."""
     inputs = np.c_[runs.points.x, runs.points.z]
     first = np.unique(inputs, axis=0, return_index=True)[1]
     exact = runs.noise_std is None and len(np.unique(np.c_[inputs, runs.y], axis=0)) == len(first)
-    return runs.take(np.sort(first)) if exact and len(first) < len(runs) else runs
+    return np.sort(first) if exact else np.arange(len(runs))

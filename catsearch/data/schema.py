@@ -112,6 +112,7 @@ class Schema:
     target: str = "y"
     untried: dict[str, tuple[Label, ...]] = field(default_factory=dict)  # declared, but in no run
     ordered: dict[str, tuple[Label, ...]] = field(default_factory=dict)  # ordered pandas categories
+    noise_column: str | None = None  # from which a new row's known noise is read
 
     @classmethod
     def infer(cls, X: pd.DataFrame, categorical: Iterable[str | int] | None, target: str = "y") -> Self:

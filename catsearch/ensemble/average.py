@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from catsearch.data.runs import Runs
 from catsearch.data.schema import Points
 from catsearch.ensemble.calibration import Calibration
 from catsearch.ensemble.draws import normal_scores
-from catsearch.ensemble.predictive import Predictive
+from catsearch.ensemble.gaps import Gap, gaps_in
+from catsearch.ensemble.predictive import FENCE, Predictive
 from catsearch.gp.threads import one_thread
+from catsearch.kernels.outputs import Transform
 from catsearch.members import Member
 
 _VALUES_PER_CHUNK = 2**14
@@ -21,13 +24,17 @@ EXACT_DRAWS = 2000
 class Ensemble:
     """Members that were fitted to the same runs, with their weights.
 
-    `limits` are what no result can pass: by default, those that the runs imply.
+    `limits` are what no result can pass: by default, those that the runs imply. `gaps` widen the
+    predictions between few settings. `usual_noise` is the known noise of a new run that states none.
     """
 
     members: Sequence[Member]
     weights: np.ndarray
     calibration: Calibration = Calibration()  # noqa: RUF009  (immutable)
     limits: tuple[float, float] = (np.nan, np.nan)
+    gaps: tuple[Gap, ...] = ()
+    usual_noise: float | None = None
+    fence: float = FENCE
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "members", tuple(self.members))
@@ -35,6 +42,13 @@ class Ensemble:
         self.weights.flags.writeable = False
         if np.isnan(self.limits[0]):
             object.__setattr__(self, "limits", self.runs.limits)
+
+    @classmethod
+    def guarded(cls, members: Sequence[Member], weights: np.ndarray) -> "Ensemble":
+        """The average with all that their runs call for."""
+        runs = members[0].runs
+        usual_noise = None if runs.noise_std is None else float(np.sqrt(np.mean(runs.noise_std**2)))
+        return cls(members, weights, gaps=gaps_in(runs), usual_noise=usual_noise)
 
     @property
     def runs(self) -> Runs:
@@ -52,34 +66,92 @@ class Ensemble:
         `noise_std`, in the units of y, takes the place of the members' own noise.
         """
         means, variances = np.array([member.predict(points) for member in self.members]).swapaxes(0, 1)
-        transforms = [member.transform for member in self.members]
+        if self.gaps:
+            variances += np.outer(self.gap_scales**2, np.sum(self.gap_loadings(points) ** 2, axis=1))
         for k, member in enumerate(self.members if noise else ()):
-            if noise_std is None:
-                variances[k] += member.noise_variance(points)
-            else:  # by the delta method, at the predicted median
-                variances[k] += (
-                    noise_std * member.transform.forward(member.transform.inverse(means[k]))[1]
-                ) ** 2
-        return Predictive(self.weights, transforms, means, np.sqrt(variances), self.limits, self.calibration)
+            shift, variance = self._noise(member, points, means[k], noise_std)
+            means[k] += shift
+            variances[k] += variance
+        return self._mixture(means, variances)
+
+    def _mixture(self, means: np.ndarray, variances: np.ndarray) -> Predictive:
+        transforms = [member.transform for member in self.members]
+        return Predictive(
+            self.weights, transforms, means, np.sqrt(variances), self.limits, self.calibration, self.fence
+        )
+
+    def gap_loadings(self, points: Points) -> np.ndarray:
+        """(rows, bumps), over the deviation of the transformed results."""
+        return np.hstack([np.empty((points.n_rows, 0)), *(gap.loadings(points) for gap in self.gaps)])
+
+    @cached_property
+    def gap_scales(self) -> np.ndarray:
+        """For each member. Calibration has seen only the runs' settings, so it must not scale the gaps."""
+        deviations = [member.transform.forward(self.runs.y)[0].std() for member in self.members]
+        return np.array(deviations) / self.calibration.scale
+
+    def _noise(
+        self, member: Member, points: Points, mean: np.ndarray | None, noise_std: np.ndarray | None
+    ) -> tuple[np.ndarray | float, np.ndarray]:
+        """The shift and the variance that a new run's noise brings on the member's scale."""
+        if noise_std is None and self.usual_noise is None:
+            return 0.0, self._fitted_noise(member, points)
+        known = np.full(points.n_rows, self.usual_noise) if noise_std is None else noise_std
+        return _carried(member.transform, member.mean(points) if mean is None else mean, known)
+
+    def _fitted_noise(self, member: Member, points: Points) -> np.ndarray:
+        """Where the first member's noise varies, the others' follows it, each at its own mean size.
+
+        The committee holds most of the weight, and its constant noise would level out the intervals.
+        """
+        if (sizes := self._noise_sizes) is None:
+            return member.noise_variance(points)
+        return self.members[0].noise_variance(points) * sizes[self.members.index(member)]
+
+    @cached_property
+    def _noise_sizes(self) -> np.ndarray | None:
+        """Each member's mean noise variance over the first one's, or None if that one's is constant."""
+        if np.ptp(first := self.members[0].noise_variance(self.runs.points)) <= 1e-9 * first.max():
+            return None
+        return (
+            np.array([member.noise_variance(self.runs.points).mean() for member in self.members])
+            / first.mean()
+        )
 
     def left_out(self) -> Predictive:
         """The distribution of each run without it. The members were chosen with all runs in sight."""
         means, variances, _ = np.array([member.left_out for member in self.members]).swapaxes(0, 1)
-        transforms = [member.transform for member in self.members]
-        return Predictive(self.weights, transforms, means, np.sqrt(variances), self.limits, self.calibration)
+        for k, member in enumerate(() if self._noise_sizes is None else self.members):
+            signal = np.maximum(variances[k] - member.noise_variance(self.runs.points), 0)
+            variances[k] = signal + self._fitted_noise(member, self.runs.points)
+        return self._mixture(means, variances)
 
     def without_idle(self) -> "Ensemble":
         used = np.flatnonzero(self.weights).tolist()
         return replace(self, members=[self.members[k] for k in used], weights=self.weights[used])
 
     def map(
-        self, read: Callable[[Predictive], np.ndarray], points: Points, noise: bool, width: int = 1
+        self,
+        read: Callable[[Predictive], np.ndarray],
+        points: Points,
+        noise: bool,
+        width: int = 1,
+        noise_std: np.ndarray | None = None,
     ) -> np.ndarray:
         """What `read` takes from the distribution of each point, in chunks that keep memory flat."""
         size = max(_VALUES_PER_CHUNK // max(width, 4), 16)
-        chunks = (points.take(slice(start, start + size)) for start in range(0, max(points.n_rows, 1), size))
+        found = []
         with one_thread():
-            return np.concatenate([read(self.predictive(chunk, noise)) for chunk in chunks])
+            for start in range(0, max(points.n_rows, 1), size):
+                rows = slice(start, start + size)
+                found.append(
+                    read(
+                        self.predictive(
+                            points.take(rows), noise, None if noise_std is None else noise_std[rows]
+                        )
+                    )
+                )
+        return np.concatenate(found)
 
     def draws(
         self,
@@ -89,6 +161,7 @@ class Ensemble:
         noise: bool = True,
         anchors: int = EXACT_DRAWS,
         block: int = 1,
+        noise_std: np.ndarray | None = None,
     ) -> np.ndarray:
         """Joint draws of shape (rows, count). Each comes whole from one member, picked by weight.
 
@@ -100,10 +173,29 @@ class Ensemble:
         with one_thread():
             for k in np.unique(source) if points.n_rows else []:
                 member, chosen = self.members[k], np.flatnonzero(source == k)
-                noise_variance = member.noise_variance(points) if noise else np.zeros(points.n_rows)
+                shifts, variances = np.zeros((2, points.n_rows))
+                if noise:
+                    shifts[:], variances[:] = self._noise(member, points, None, noise_std)
+                bumps = rng.standard_normal((len(chosen), self.gap_loadings(points.take(slice(1))).shape[1]))
                 for rows, mean, deviation, normal in normal_scores(
-                    member, points, len(chosen), rng, noise_variance, anchors, block
+                    member, points, len(chosen), rng, variances, anchors, block
                 ):
-                    t = mean + deviation * self.calibration.stretch(normal)
+                    if self.gaps:
+                        loadings = self.gap_scales[k] * self.gap_loadings(points.take(rows))
+                        wider = np.sqrt(deviation**2 + np.sum(loadings**2, axis=1))
+                        deviation, normal = wider, (deviation * normal + bumps @ loadings.T) / wider
+                    t = mean + shifts[rows] + deviation * self.calibration.stretch(normal)
                     drawn[np.ix_(chosen, rows)] = member.transform.inverse(t)
         return np.clip(drawn, *self.limits, out=drawn).T
+
+
+def _carried(transform: Transform, mean: np.ndarray, noise_std: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Noise in the units of y, as a shift and a variance on the transformed scale.
+
+    The deviation is the step that one deviation of y makes from the median, which stays modest under a log
+    of a small result. The shift keeps the mean where it was, to second order.
+    """
+    step = transform.forward(transform.inverse(mean) + noise_std)[0] - mean
+    below, centre, above = (transform.inverse(mean + side * step) for side in (-1, 0, 1))
+    bend = (above - 2 * centre + below) / np.maximum(above - below, 1e-300)
+    return -step * np.clip(bend, -1, 1), step**2

@@ -27,7 +27,7 @@ class Calibration(NamedTuple):
         slope: np.ndarray | float
         if self.tail:
             v = residual * (self.tail / self.scale)
-            score, slope = np.arcsinh(v) / self.tail, 1 / (self.scale * np.sqrt(1 + v * v))
+            score, slope = np.arcsinh(v) / self.tail, 1 / (self.scale * np.hypot(1, v))
         else:
             score, slope = residual / self.scale, 1 / self.scale
         if not self.degrees:

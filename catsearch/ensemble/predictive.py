@@ -5,6 +5,7 @@ standard normal and h is the calibration.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -12,6 +13,10 @@ from scipy.special import ndtr, ndtri
 from catsearch.ensemble.calibration import Calibration
 from catsearch.kernels.outputs import Transform
 
+# Moments are taken with results cut at this many widths of the 95% interval beyond its ends. That is 5.9
+# deviations for a normal distribution, and so changes nothing there.
+FENCE = 1.0
+_ENDS = np.array([0.025, 0.975])
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(16)
 _NODE_WEIGHTS = _NODE_WEIGHTS / _NODE_WEIGHTS.sum()
 
@@ -26,6 +31,7 @@ class Predictive:
     deviations: np.ndarray
     limits: tuple[float, float] = (-np.inf, np.inf)
     calibration: Calibration = Calibration()  # noqa: RUF009  (immutable)
+    fence: float = FENCE
 
     def take(self, rows: np.ndarray) -> "Predictive":
         return replace(self, means=self.means[:, rows], deviations=self.deviations[:, rows])
@@ -35,11 +41,25 @@ class Predictive:
         t = self.means[member, :, None] + self.deviations[member, :, None] * self.calibration.stretch(normal)
         return self.transforms[member].inverse(t)
 
+    def _fences(self) -> tuple[np.ndarray | float, np.ndarray | float]:
+        """A tail that passes through a log, or a member of little weight, must not carry the mean away."""
+        if self.fence == np.inf:
+            return self.limits
+        low, high = self.interval.T[:, :, None]
+        reach = self.fence * (high - low)
+        return np.maximum(low - reach, self.limits[0]), np.minimum(high + reach, self.limits[1])
+
+    @cached_property
+    def interval(self) -> np.ndarray:
+        """The central 95% interval of each row."""
+        return self.quantiles(_ENDS)
+
     def member_moments(self) -> tuple[np.ndarray, np.ndarray]:
         """Each member's mean and standard deviation in the units of y, by Gauss-Hermite quadrature."""
+        fences = self._fences()
         means, deviations = np.empty_like(self.means), np.empty_like(self.means)
         for member in range(len(means)):
-            values = np.clip(self.member_quantiles(member, _NODES), *self.limits)
+            values = np.clip(self.member_quantiles(member, _NODES), *fences)
             means[member] = values @ _NODE_WEIGHTS
             values -= means[member, :, None]
             deviations[member] = np.sqrt(values**2 @ _NODE_WEIGHTS)
@@ -65,8 +85,9 @@ class Predictive:
     def quantiles(self, probabilities: np.ndarray) -> np.ndarray:
         """Shape (rows, probabilities). The mixture's quantile lies among its members' own."""
         normal = ndtri(probabilities)
-        own = np.array([self.member_quantiles(member, normal) for member in range(len(self.weights))])
-        guess = np.tensordot(self.weights, own, 1)
+        used = np.flatnonzero(self.weights).tolist()
+        own = np.array([self.member_quantiles(member, normal) for member in used])
+        guess = np.tensordot(self.weights[used], own, 1)
         if len(own) > 1:
             rows = np.repeat(np.arange(len(guess)), len(normal))
             bracket = own.min(axis=0).ravel(), own.max(axis=0).ravel()

@@ -8,13 +8,11 @@ import pandas as pd
 from catsearch.ensemble.predictive import Predictive
 from catsearch.gp import criteria
 
-_ENDS = np.array([0.025, 0.975])
-
 
 def held_out_table(predictive: Predictive, y: np.ndarray) -> pd.DataFrame:
     """`level` is that of the narrowest central interval that holds the result."""
     mean, std = predictive.moments()
-    lower, upper = predictive.quantiles(_ENDS).T
+    lower, upper = predictive.interval.T
     level = np.abs(2 * predictive.probabilities(y, np.random.default_rng(0).random(len(y))) - 1)
     return pd.DataFrame(
         {"observed": y, "mean": mean, "std": std, "lower": lower, "upper": upper, "level": level}

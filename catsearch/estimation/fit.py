@@ -12,8 +12,11 @@ from catsearch.clock import UNLIMITED, Clock
 from catsearch.estimation.optimiser import Iterate, minimise
 from catsearch.estimation.penalised import PenalisedLikelihood
 from catsearch.gp import criteria
-from catsearch.gp.crossvalidation import errors_in_y, leave_one_out_with_refit
+from catsearch.gp.crossvalidation import leave_one_out_with_refit, left_out, run_scores
+from catsearch.gp.estimate import Estimate
 from catsearch.gp.likelihood import Likelihood
+from catsearch.gp.links import Sites, log_normal
+from catsearch.gp.sites import settle
 from catsearch.kernels import Structure
 
 
@@ -41,9 +44,15 @@ class Fit:
     corrected_error: float  # mean square of `loo_errors`, had the hyperparameters been estimated again
     loo_log_density: np.ndarray  # of each result in the units of `loo_errors`, corrected for leverage
     misfit: float  # the mean square of those residuals before standardising, over the core's variance
+    core_variance: float
+    sites: Sites | None
     steps: int
     seconds: float
     status: str  # "converged", "iteration limit", "abandoned" as hopeless, or "out of time"
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(self.structure, self.theta, sites=self.sites)
 
     @property
     def loo_q2(self) -> float:
@@ -66,9 +75,11 @@ class Fit:
         return criteria.bic(self.nll, self.n_parameters, self.n_rows)
 
 
-def fit(objective: PenalisedLikelihood, starts: list[np.ndarray], options: OptimiserOptions) -> Fit:
-    """Raises FloatingPointError if no start gives a covariance matrix that can be factorised."""
-    began, steps = time.perf_counter(), 0
+def descend(
+    objective: PenalisedLikelihood, start: np.ndarray, options: OptimiserOptions
+) -> tuple[Iterate | None, int, str]:
+    """As `minimise`. Where there are sites, it takes turns with settling them."""
+    likelihood = objective.likelihood
 
     def give_up(iteration: int, point: Iterate, pace: float) -> str | None:
         if options.clock.expired():
@@ -78,16 +89,39 @@ def fit(objective: PenalisedLikelihood, starts: list[np.ndarray], options: Optim
             return "abandoned"
         return None
 
+    if not likelihood.has_sites:
+        return minimise(objective, start, options.iterations, options.tolerance, give_up)
+    theta, steps, status = np.clip(start, objective.lower, objective.upper), 0, "converged"
+    settle(likelihood, theta, update=options.iterations > 0)
+    iterations = -(-options.iterations // 2)
+    for _ in range(heuristics.SITE_ROUNDS if iterations else 0):
+        point, spent, status = minimise(objective, theta, iterations, options.tolerance, give_up)
+        if point is None:
+            break
+        theta, steps = point.theta, steps + spent
+        settle(likelihood, theta)
+        if spent <= 3 or status in ("abandoned", "out of time"):
+            break
+    return minimise(objective, theta, 0, options.tolerance)[0], steps, status
+
+
+def fit(objective: PenalisedLikelihood, starts: list[np.ndarray], options: OptimiserOptions) -> Fit:
+    """Raises FloatingPointError if no start gives a covariance matrix that can be factorised."""
+    began, steps, likelihood, best = time.perf_counter(), 0, objective.likelihood, starts[0]
     if len(starts) > 1:
-        reached = []
+        reached, first_sites = [], likelihood.sites
         for start in starts:
-            point, spent, _ = minimise(objective, start, options.warm_up, options.tolerance, give_up)
+            likelihood.use(first_sites)
+            point, spent, _ = descend(objective, start, options._replace(iterations=options.warm_up))
             steps += spent
-            reached.append((np.inf, start) if point is None else (point.value, point.theta))
+            reached.append(
+                (np.inf, start, None) if point is None else (point.value, point.theta, likelihood.sites)
+            )
             if options.clock.expired():
                 break
-        starts = [min(reached, key=lambda pair: pair[0])[1]]
-    point, spent, status = minimise(objective, starts[0], options.iterations, options.tolerance, give_up)
+        _, best, sites = min(reached, key=lambda found: found[0])
+        likelihood.use(sites)
+    point, spent, status = descend(objective, best, options)
     if point is None:
         raise FloatingPointError("the covariance matrix cannot be factorised at any start")
     if options.clock.expired():
@@ -97,6 +131,7 @@ def fit(objective: PenalisedLikelihood, starts: list[np.ndarray], options: Optim
 
 def rescored(objective: PenalisedLikelihood, earlier: Fit, theta: np.ndarray) -> Fit:
     """A fit's scores at another theta. The evidence belongs to the structure, so it stays."""
+    objective.likelihood.use(earlier.sites if earlier.n_rows == len(objective.likelihood.runs) else None)
     scored = fit(objective, [theta], OptimiserOptions(iterations=0))
     kept = ("log_evidence", "steps", "seconds", "status")
     return replace(scored, **{name: getattr(earlier, name) for name in kept})
@@ -104,13 +139,18 @@ def rescored(objective: PenalisedLikelihood, earlier: Fit, theta: np.ndarray) ->
 
 def _scored(objective: PenalisedLikelihood, point: Iterate, steps: int, began: float, status: str) -> Fit:
     likelihood: Likelihood = objective.likelihood
-    layout, state, y = likelihood.layout, point.state, likelihood.runs.y
+    layout, state, runs = likelihood.layout, point.state, likelihood.runs
     residual, variance, leverage = leave_one_out_with_refit(likelihood, state)
-    refit_variance, refit_squares = variance / (1 - leverage), residual**2 / (variance * (1 - leverage))
-    slope = likelihood.transform(point.theta).forward(y)[1] * (y.std() or 1.0)
-    errors = errors_in_y(likelihood, state, residual)
+    errors, standardised, log_densities = run_scores(
+        likelihood, state, left_out(likelihood, state, residual, variance)
+    )
+    corrected = run_scores(likelihood, state, left_out(likelihood, state, residual, variance, leverage))
     evidence = objective.log_evidence(point)
-    if not (np.isfinite(evidence) and np.isfinite(errors).all()):
+    if (rows := likelihood.gaussian & (runs.sides != 0)).any():
+        # A result on a limit has a probability, where this likelihood gave it a density without bound.
+        slopes = likelihood.transform(point.theta).forward(runs.y[rows])[1] * runs.y.std()
+        evidence += np.sum(log_densities[rows] - np.log(slopes) - log_normal(residual[rows], variance[rows]))
+    if not (np.isfinite(evidence) and np.isfinite([errors, leverage]).all()):
         raise FloatingPointError("the fitted model gives scores that are not finite")
     return Fit(
         structure=likelihood.structure,
@@ -119,10 +159,12 @@ def _scored(objective: PenalisedLikelihood, point: Iterate, steps: int, began: f
         nll=likelihood.plain_nll(state),
         n_parameters=layout.n_free + len(likelihood.basis) + int(not likelihood.noise.fixes_scale),
         loo_errors=errors,
-        loo_scores=residual / np.sqrt(variance),
+        loo_scores=standardised,
         corrected_error=float(np.mean(likelihood.runs.weights * (errors / (1 - leverage)) ** 2)) + 1e-18,
-        loo_log_density=np.log(slope) - (np.log(2 * np.pi * refit_variance) + refit_squares) / 2,
-        misfit=float(np.mean(residual**2) / state.variance),
+        loo_log_density=corrected.log_densities,
+        misfit=float(residual**2 @ likelihood.gaussian / max(likelihood.gaussian.sum(), 1) / state.variance),
+        core_variance=state.variance,
+        sites=likelihood.sites,
         steps=steps,
         seconds=time.perf_counter() - began,
         status=status,

@@ -8,7 +8,6 @@ derivative D of K,
 
 import numpy as np
 
-from catsearch.gp.crossvalidation import leave_one_out
 from catsearch.gp.likelihood import Likelihood, State
 
 
@@ -22,7 +21,8 @@ class LeaveOneOutError(Likelihood):
     def evaluate(self, theta: np.ndarray, extra_jitter: float = 1.0) -> State | None:
         if (state := super().evaluate(theta, extra_jitter)) is None:
             return None
-        errors = leave_one_out(self, state)[0]
+        Q, alpha = self.precision(state)
+        errors = alpha / np.maximum(Q.diagonal(), 1e-300)
         state.nll = len(errors) / 2 * float(np.log(np.mean(errors**2)))
         return state if np.isfinite(state.nll) else None
 

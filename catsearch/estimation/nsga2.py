@@ -15,7 +15,7 @@ from catsearch.clock import UNLIMITED, Clock
 from catsearch.estimation.floors import DEFAULT_FLOORS, GENERATIONS, POPULATION, Floors
 from catsearch.estimation.penalised import PenalisedLikelihood
 from catsearch.gp import criteria
-from catsearch.gp.crossvalidation import errors_in_y, leave_one_out
+from catsearch.gp.crossvalidation import leave_one_out, left_out, run_scores
 
 REACH = 6.0  # half the width of the box of u
 _LEAST_CURVATURE = 1.0  # keeps the box finite along parameters that the data do not settle
@@ -61,9 +61,13 @@ class _Archive:
         value, state = self.objective.value(theta)
         if state is None:
             return _FAILED
-        residual, variance = leave_one_out(self.objective.likelihood, state)
-        error = float(np.mean(errors_in_y(self.objective.likelihood, state, residual) ** 2))
-        scores = value, criteria.iae(criteria.central_levels(residual / np.sqrt(variance))), error
+        likelihood = self.objective.likelihood
+        found = run_scores(likelihood, state, left_out(likelihood, state, *leave_one_out(likelihood, state)))
+        scores = (
+            value,
+            criteria.iae(criteria.central_levels(found.standardised)),
+            float(np.mean(found.errors**2)),
+        )
         return scores if np.isfinite(scores).all() else _FAILED
 
 

@@ -56,4 +56,7 @@ class PenalisedLikelihood:
         log_prior = np.sum(_LOG_PEAK - np.log(self.scale)) - _penalty(optimum.theta, self.centre, self.scale)
         log_volume = -np.linalg.slogdet(optimum.curvature / (2 * np.pi))[1] / 2
         fit = -likelihood.marginal_nll(optimum.state) - likelihood.output.evidence_penalty
+        if (p := likelihood.layout.precision) is not None:
+            # σ² costs nothing where it is profiled out, so it must cost nothing here.
+            fit -= _LOG_PEAK - math.log(self.scale[p]) + math.log(4 * math.pi / likelihood.freedom) / 2
         return float(fit + log_prior + log_volume)

@@ -32,7 +32,8 @@ def cold_starts(layout: Layout, count: int, rng: np.random.Generator) -> list[np
             shared = np.exp(-(distance**2))
             seen = Resemblance(1 - (1 - shared) * apart, distance * apart * jiggle * jiggle[:, None])
             start[slot.parameters] = slot.kernel.start(seen)
-    starts[1][layout.noise] = centre[layout.noise] + heuristics.WIGGLY_START_NOISE
+    if (first := layout.precision if layout.nugget is None else layout.nugget) is not None:
+        starts[1][first] = centre[first] + heuristics.WIGGLY_START_NOISE
     return starts[:count]
 
 
@@ -48,6 +49,8 @@ def inherited_starts(
         changed = key.kind == "output" and parent.structure.output != layout.structure.output
         if source is not None and key.kind != "levels" and not changed:
             theta[span] = parent.theta[source]
+    if layout.precision is not None and parent_layout.precision is None:
+        theta[layout.precision] = -np.log(parent.core_variance)
     renewed = []
     earlier = {slot.key: slot for slot in parent_layout.slots}
     for slot in layout.slots:

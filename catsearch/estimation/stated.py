@@ -124,6 +124,7 @@ def _by_robust_prior(likelihood: Likelihood, optimum: Fit, settings: EstimationS
 
 def _by_leave_one_out(likelihood: Likelihood, optimum: Fit, settings: EstimationSettings) -> Estimated:
     objective = _objective(LeaveOneOutError(likelihood.structure, likelihood.runs), settings)
+    objective.likelihood.use(likelihood.sites)
     transform = likelihood.layout.output
     objective.lower[transform] = objective.upper[transform] = optimum.theta[transform]
     result = _moved(likelihood, optimum, _least(objective, optimum, settings), settings)

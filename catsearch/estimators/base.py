@@ -61,6 +61,11 @@ class Regressor(Predictor, RegressorMixin, BaseEstimator):
         return self._fitted.validation
 
     @property
+    def suspects_(self) -> pd.DataFrame:
+        """The runs that the model doubts and was fitted without, indexed like `X`."""
+        return self._fitted.suspects
+
+    @property
     def notes_(self) -> list[str]:
         """What a reader should know of the table and the fit."""
         return self._fitted.notes

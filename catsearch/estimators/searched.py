@@ -1,6 +1,7 @@
 """The estimator that searches."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -21,6 +22,7 @@ from catsearch.model.front import on_front
 from catsearch.options import seed_from
 from catsearch.procedure.fitting import Progress, searched_model
 from catsearch.procedure.result import Request
+from catsearch.procedure.splits import users_splits
 from catsearch.search.candidate import Recipe
 from catsearch.space.definition import SearchSpace
 from catsearch.space.moves import Move
@@ -44,6 +46,8 @@ class CatSearchRegressor(Regressor):
     random_state : int
     bounds : (low, high), optional
         Limits that the output cannot pass, such as (0, 100) for a yield. Either may be None.
+    cv : int or scikit-learn splitter, optional
+        The outer folds, under any preset. By default there are five, in which blocks of rows stay whole.
 
     Examples
     --------
@@ -63,6 +67,7 @@ class CatSearchRegressor(Regressor):
         n_jobs: int | None = None,
         random_state: Any = 0,
         bounds: Bounds | None = None,
+        cv: Any = None,
     ) -> None:
         self.preset = preset
         self.space = space
@@ -71,6 +76,7 @@ class CatSearchRegressor(Regressor):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.bounds = bounds
+        self.cv = cv
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
@@ -142,7 +148,7 @@ class CatSearchRegressor(Regressor):
             failed=failed,
             source=source,
         )
-        return self._search(dataset, (), validation, progress, checkpoint)
+        return self._search(dataset, (X, y, groups), (), validation, progress, checkpoint)
 
     def add_runs(
         self,
@@ -183,23 +189,29 @@ class CatSearchRegressor(Regressor):
         )
         recipes = model.origin.search.recipes if model.origin.search else []
         known = tuple(tuple(Move(*move) for move in recipe) for recipe in recipes)
-        return self._search(dataset, known, None, progress, None)
+        runs = dataset.runs
+        joined = dataset.schema.decode(runs.points), runs.y, runs.blocks
+        return self._search(replace(dataset, positions=None), joined, known, None, progress, None)
 
     def _search(
         self,
         dataset: Dataset,
+        table: tuple[Any, Any, Any],
         known: tuple[Recipe, ...],
         validation: tuple[Any, Any] | None,
         progress: Progress | None,
         checkpoint: str | PathLike[str] | None,
     ) -> Self:
+        """`table` is X, y and the groups, as a splitter takes them."""
         self._check_options(progress, checkpoint)
+        seed = seed_from(self.random_state)
         request = Request(
             preset=self.preset,
             space=SearchSpace.read(self.space),
-            seed=seed_from(self.random_state),
+            seed=seed,
             time_limit=None if self.time_limit is None else float(self.time_limit),
             known=known,
+            splits=() if self.cv is None else tuple(users_splits(self.cv, *table, dataset, seed)),
         )
         try:
             model = searched_model(

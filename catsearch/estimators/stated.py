@@ -50,6 +50,10 @@ class GPRegressor(Regressor):
     terms : list of mappings, optional
         A sum of terms, in place of `kernel` and `levels`. Each has a `kernel`, its `inputs`, a mapping of
         `levels`, and any `pooled` inputs that share one length-scale. What a term leaves out is not in it.
+    noise : list of "inputs", "levels", "size" and "batches", optional
+        What the noise varies with.
+    link : "identity", "censored", "softplus" or "logistic"
+        How the process shows in results that meet a limit.
     restricted : bool
         Use the restricted likelihood. The robust prior always does.
     shrinkage : bool
@@ -97,6 +101,8 @@ class GPRegressor(Regressor):
         choose: str = DEFAULT_FLOORS.choose,
         terms: Sequence[Mapping[str, Any]] | None = None,
         warp_inputs: Columns = False,
+        noise: Sequence[str] | None = None,
+        link: str = "identity",
     ) -> None:
         self.kernel = kernel
         self.levels = levels
@@ -121,6 +127,8 @@ class GPRegressor(Regressor):
         self.choose = choose
         self.terms = terms
         self.warp_inputs = warp_inputs
+        self.noise = noise
+        self.link = link
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
@@ -138,12 +146,12 @@ class GPRegressor(Regressor):
             random_state=model.origin.seed,
         )._hold(model)
 
-    def fit(self, X: Any, y: Any, noise_std: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, noise_std: Any = None, groups: Any = None) -> Self:
         """Estimate the hyperparameters.
 
         Parameters
         ----------
-        X, y, noise_std
+        X, y, noise_std, groups
             As in `CatSearchRegressor.fit`.
 
         Returns
@@ -157,7 +165,7 @@ class GPRegressor(Regressor):
         floors, declared = self._floors(), as_keys(self.categorical)
         warn_of_column_vector(y)
         dataset = read_dataset(
-            X, y, self._named_factors() + declared, noise_std=noise_std, bounds=self.bounds
+            X, y, self._named_factors() + declared, noise_std=noise_std, groups=groups, bounds=self.bounds
         )
         schema, runs = dataset.schema, dataset.runs
         structure = self._statement(schema).bind(schema, runs)
@@ -217,6 +225,8 @@ class GPRegressor(Regressor):
                 warp_inputs=plain_data(self.warp_inputs),
                 trend=self.trend,
                 nugget=bool(self.nugget),
+                noise=(self.noise,) if isinstance(self.noise, str) else tuple(self.noise or ()),
+                link=self.link,
             )
         except ValidationError as error:
             raise InputError(f"The structure cannot be read: {explained(error)}") from None
@@ -243,7 +253,11 @@ class GPRegressor(Regressor):
     @property
     def length_scales_(self) -> pd.Series:
         """Of the core term, in each input's own units, or in those of its natural log if it is logged."""
-        estimate, schema, runs = self._fitted.candidates.estimates[0], self._fitted.schema, self._fitted.runs
+        estimate, schema, runs = (
+            self._fitted.candidates.estimates[0],
+            self._fitted.schema,
+            self._fitted.ensemble.runs,
+        )
         core, ranges = estimate.structure.core, _ranges(estimate.structure, runs)
         blocks, lengths = Layout(estimate.structure, runs).blocks, {}
         for j in core.inputs:

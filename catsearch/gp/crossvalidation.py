@@ -1,20 +1,59 @@
-"""Closed-form cross-validation. The trend is estimated again in each fold; the hyperparameters are not.
+"""Closed-form cross-validation, in which each run is left out together with the rest of its block.
 
-So these residuals are optimistic. They serve for choosing, never as expected performance.
+The trend is estimated again each time; the hyperparameters are not. So these residuals are optimistic.
+They serve for choosing, never as expected performance.
 """
 
-from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri_exp
 
 from catsearch.gp.likelihood import Likelihood, State
+from catsearch.gp.links import LINK_NOISE, censored, log_normal
+
+MOST_LEVERAGE = 0.95
+
+
+class LeftOut(NamedTuple):
+    """Each run as predicted without its block, on the transformed scale and with its noise."""
+
+    mean: np.ndarray
+    variance: np.ndarray
+    leverage: np.ndarray  # of the run on whatever was not estimated again
+
+
+class RunScores(NamedTuple):
+    """How each result compares with its prediction."""
+
+    errors: np.ndarray  # the result less the predicted median, over the standard deviation of y
+    standardised: np.ndarray  # normal scores
+    log_densities: np.ndarray  # in the units of `errors`; on a limit, the log probability of lying there
+
+
+def _without_blocks(likelihood: Likelihood, Q: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row times the inverse of Q's diagonal blocks, and that inverse's diagonal.
+
+    See Dubrule (1983), and Ginsbourger and Schärer (2021) for blocks.
+    """
+    # Q's diagonal is round-off where the trend rests on one run alone.
+    variances = 1 / np.maximum(Q.diagonal(), 1e-12)
+    solved = rows * variances
+    for members in likelihood.runs.block_members:
+        blocks = Q[members[:, :, None], members[:, None]]
+        # Singular if the trend rests on this block alone.
+        ridge = 1e-12 * np.trace(blocks, axis1=1, axis2=2)[:, None, None] * np.eye(members.shape[1])
+        inverse = np.linalg.inv(blocks + ridge)
+        solved[:, members] = np.einsum("bij,kbj->kbi", inverse, rows[:, members])
+        variances[members] = np.maximum(np.einsum("bii->bi", inverse), variances[members])
+    return solved, variances
 
 
 def leave_one_out(likelihood: Likelihood, state: State) -> tuple[np.ndarray, np.ndarray]:
-    """Observed minus predicted t, and its variance, noise included (Dubrule 1983)."""
+    """Observed minus predicted t, and its variance, noise included."""
     Q, alpha = likelihood.precision(state)
-    diagonal = np.maximum(Q.diagonal(), 1e-300)
-    return alpha / diagonal, state.variance / diagonal
+    residuals, variances = _without_blocks(likelihood, Q, alpha[None])
+    return residuals[0], state.variance * variances
 
 
 def leave_one_out_with_refit(
@@ -26,33 +65,45 @@ def leave_one_out_with_refit(
     without a run then divides its residual and its variance by one minus that leverage.
     """
     Q, alpha = likelihood.precision(state)
-    diagonal = np.maximum(Q.diagonal(), 1e-300)
     variates = likelihood.variates(state, alpha, likelihood.jacobians(state))
     projected = variates @ Q
     information = projected @ variates.T / state.variance
     information += np.diag(
         likelihood.layout.prior.precision(state.theta) + 1e-9 * np.abs(information.diagonal())
     )
-    leverage = np.sum(projected * np.linalg.solve(information, projected), axis=0) / (
-        state.variance * diagonal
-    )
-    return alpha / diagonal, state.variance / diagonal, np.clip(leverage, 0, 0.95)
+    solved, variances = _without_blocks(likelihood, Q, np.vstack([alpha, projected]))
+    slopes, variances = solved[1:], state.variance * variances
+    leverage = np.sum(slopes * np.linalg.solve(information, slopes), axis=0) / variances
+    return solved[0], variances, np.clip(leverage, 0, MOST_LEVERAGE)
 
 
-def errors_in_y(likelihood: Likelihood, state: State, residual: np.ndarray) -> np.ndarray:
-    """Each result less its cross-validated median, over the standard deviation of y, without round-off."""
-    y = likelihood.runs.y
-    median = likelihood.transform(state.theta).inverse(state.t - residual)
-    return np.round(np.clip((y - median) / (y.std() or 1.0), -1e6, 1e6), 9)
+def left_out(
+    likelihood: Likelihood,
+    state: State,
+    residual: np.ndarray,
+    variance: np.ndarray,
+    leverage: np.ndarray | float = 0.0,
+) -> LeftOut:
+    """The predictions behind those residuals, without the sites' own variances, and through any soft link."""
+    mean, total = state.t - residual / (1 - leverage), variance / (1 - leverage)
+    if likelihood.sites is not None:
+        total = np.maximum(total - likelihood.sites.variances, 1e-11 * total)
+    if likelihood.link is not None:
+        mean, total = likelihood.link.moments(mean, total)
+        total = total + LINK_NOISE**2
+    return LeftOut(mean, total, leverage + np.zeros(len(mean)))
 
 
-def leave_folds_out(
-    likelihood: Likelihood, state: State, folds: Iterable[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The same for each fold of rows left out together (Ginsbourger and Schärer 2021)."""
-    Q, alpha = likelihood.precision(state)
-    residual, variance = np.full(len(Q), np.nan), np.full(len(Q), np.nan)
-    for rows in folds:
-        covariance = np.linalg.inv(Q[np.ix_(rows, rows)])
-        residual[rows], variance[rows] = covariance @ alpha[rows], state.variance * covariance.diagonal()
-    return residual, variance
+def run_scores(likelihood: Likelihood, state: State, predicted: LeftOut) -> RunScores:
+    """Errors are rounded, so that a change of units leaves the same bits to rank on."""
+    runs, transform = likelihood.runs, likelihood.transform(state.theta)
+    unit, (mean, variance, _) = runs.y.std() or 1.0, predicted
+    t, slope = transform.forward(runs.y)
+    errors = (runs.y - np.clip(transform.inverse(mean), *runs.limits)) / unit
+    standardised = (t - mean) / np.sqrt(variance)
+    log_densities = np.log(slope * unit) + log_normal(t - mean, variance)
+    if (rows := runs.sides != 0).any():
+        sides = runs.sides[rows]
+        log_densities[rows] = log_mass = censored(t[rows], sides, mean[rows], variance[rows]).log_mass
+        standardised[rows] = -sides * ndtri_exp(log_mass - np.log(2))  # the median of that tail
+    return RunScores(np.round(np.clip(errors, -1e6, 1e6), 9), standardised, log_densities)

@@ -9,9 +9,10 @@ from catsearch.data.runs import Runs
 from catsearch.data.schema import Schema
 from catsearch.gp.layout import Key, Layout
 from catsearch.gp.likelihood import Likelihood
+from catsearch.gp.links import Sites
 from catsearch.gp.posterior import Posterior
 from catsearch.kernels import Structure, Term
-from catsearch.kernels.inputs import LOG_KNEE
+from catsearch.kernels.inputs import Continuation
 from catsearch.kernels.outputs import OUTPUTS
 
 
@@ -20,7 +21,7 @@ class Tuning(NamedTuple):
 
     prior_precision: np.ndarray  # of each hyperparameter, for the delta method
     output_knees: np.ndarray  # in the units of y
-    log_knee: float  # as a share of a logged input's smallest run
+    continuation: Continuation
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,8 @@ class Estimate:
         Whether σ² comes from the restricted likelihood.
     delta_method
         Whether variances include the uncertainty of `theta`.
+    sites
+        The pseudo-results at `theta`, if the structure has any and they are known.
     saved_tuning
         What a loaded model was saved with.
     """
@@ -43,6 +46,7 @@ class Estimate:
     theta: np.ndarray
     restricted: bool = True
     delta_method: bool = True
+    sites: Sites | None = None
     saved_tuning: Tuning | None = None
 
     def tuning(self, runs: Runs, layout: Layout) -> Tuning:
@@ -50,12 +54,15 @@ class Estimate:
         if self.saved_tuning is not None:
             return self.saved_tuning
         knees = OUTPUTS[self.structure.output](runs.y).knees(self.theta[layout.output])
-        return Tuning(layout.prior.precision(self.theta), knees, LOG_KNEE)
+        return Tuning(layout.prior.precision(self.theta), knees, Continuation.of(runs.low, runs.high))
 
     def posterior(self, runs: Runs) -> Posterior:
         """The process given these runs."""
-        log_knee = LOG_KNEE if self.saved_tuning is None else self.saved_tuning.log_knee
-        likelihood = Likelihood(self.structure, runs, self.restricted, log_knee)
+        continuation = None if self.saved_tuning is None else self.saved_tuning.continuation
+        likelihood = Likelihood(self.structure, runs, self.restricted, continuation)
+        # A candidate that was fitted on a sample of the runs has sites for that sample only.
+        if self.sites is not None and len(self.sites.offsets) == len(runs):
+            likelihood.use(self.sites)
         precision, knees, _ = self.tuning(runs, likelihood.layout)
         return Posterior(likelihood, self.theta, precision if self.delta_method else None, knees)
 
@@ -63,7 +70,7 @@ class Estimate:
 def _block_name(key: Key, layout: Layout, schema: Schema, term_numbers: list[int]) -> tuple[Any, ...]:
     """The kind of a block of parameters, the number of its term and the name of its column."""
     term = None if key.term is None else term_numbers[layout.term_names.index(key.term)]
-    names = list(schema.factors) if key.kind == "levels" else schema.numeric
+    names = list(schema.factors) if key.kind.endswith("levels") else schema.numeric
     return key.kind, term, None if key.column is None else names[key.column]
 
 
@@ -83,7 +90,9 @@ def estimate_to_json(estimate: Estimate, schema: Schema, runs: Runs) -> dict[str
         "restricted": estimate.restricted,
         "delta_method": estimate.delta_method,
         "output_knees": tuning.output_knees.tolist(),
-        "log_knee": tuning.log_knee,
+        "log_knees": tuning.continuation.log_knees[list(estimate.structure.logged)].tolist(),
+        "warp_reach": tuning.continuation.warp_reach,
+        "steepest": tuning.continuation.steepest,
     }
 
 
@@ -105,5 +114,8 @@ def estimate_from_json(saved: dict[str, Any], schema: Schema, runs: Runs) -> Est
         if span.stop > span.start:
             block = blocks[_block_name(key, layout, schema, numbers)]
             theta[span], precision[span] = block["values"], block["prior_precision"]
-    tuning = Tuning(precision, np.array(saved["output_knees"], dtype=float), float(saved["log_knee"]))
-    return Estimate(structure, theta, saved["restricted"], saved["delta_method"], tuning)
+    log_knees = np.zeros(len(schema.numeric))
+    log_knees[list(structure.logged)] = saved["log_knees"]
+    continuation = Continuation(log_knees, float(saved["warp_reach"]), float(saved["steepest"]))
+    tuning = Tuning(precision, np.array(saved["output_knees"], dtype=float), continuation)
+    return Estimate(structure, theta, saved["restricted"], saved["delta_method"], saved_tuning=tuning)

@@ -9,7 +9,7 @@ from catsearch.data.runs import Runs
 from catsearch.gp import pairs
 from catsearch.gp.noise import noise_priors
 from catsearch.kernels import LevelKernel, Structure
-from catsearch.kernels.inputs import warp, warp_prior
+from catsearch.kernels.inputs import Continuation, warp, warp_prior
 from catsearch.kernels.outputs import OUTPUTS
 from catsearch.kernels.prior import Prior, joined, prior
 from catsearch.kernels.structure import NUMERIC_KERNELS
@@ -21,7 +21,7 @@ _ONE = np.ones(1)
 class Key(NamedTuple):
     """Names a block of parameters in a way that related structures share."""
 
-    kind: str  # "length", "variance", "levels", "warp", "output", "nugget" or "precision"
+    kind: str  # "length", "variance", "levels", "warp", "output", or one of `noise_priors`
     term: Hashable = None  # CORE, or the inputs and factors of another term
     column: int | None = None  # None for pooled inputs
 
@@ -88,10 +88,13 @@ class Layout:
         self.warps = slice(first_warp, self.size)
         self.output = self._add(Key("output"), OUTPUTS[structure.output].prior)
         first_noise = self.size
-        noise = {
-            kind: self._add(Key(kind), block).start for kind, block in noise_priors(structure, runs).items()
-        }
-        self.noise, self.nugget = slice(first_noise, self.size), noise.get("nugget")
+        for part, column, block in noise_priors(structure, runs):
+            self._add(Key(part, None, column), block)
+        self.noise = slice(first_noise, self.size)
+        self.nugget, self.precision = (
+            self.blocks[Key(name)].start if Key(name) in self.blocks else None
+            for name in ("nugget", "precision")
+        )
         self.prior = joined(self._priors)
         redundant = {slot.key: slot.kernel.size - slot.kernel.n_free for slot in self.slots}
         self.n_free = self.size - sum(redundant.values())
@@ -127,14 +130,16 @@ class Layout:
             matrices[k] = slot.kernel.matrix(theta[slot.parameters]) if first == k else matrices[first]
         return list(matrices.values())
 
-    def axes(self, theta: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def axes(
+        self, theta: np.ndarray, unit: np.ndarray, past: Continuation | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The scaled coordinates, and their derivatives by their inputs' warp parameters."""
         scaling = self.columns, self.axis_scales, theta, self.lengths
         if not self.structure.warped:
             axes = pairs.scaled(unit, *scaling)
             return axes, axes
         unit, warp_slopes, warped = unit.copy(), np.zeros(unit.shape), self._warped
-        unit[warped], warp_slopes[warped] = warp(unit.take(warped, axis=0), theta[self.warps])
+        unit[warped], warp_slopes[warped] = warp(unit.take(warped, axis=0), theta[self.warps], past)
         return pairs.scaled(unit, *scaling), pairs.scaled(warp_slopes, *scaling)
 
     def level_index(self, z: np.ndarray, sizes: list[int]) -> np.ndarray:

@@ -21,10 +21,11 @@ from catsearch.gp import pairs
 from catsearch.gp.jit import compiled
 from catsearch.gp.layout import KernelInputs, Layout
 from catsearch.gp.linalg import add_multiple, cholesky, dot, gram, invert, mirror, solve
+from catsearch.gp.links import SOFT_LINKS, Sites
 from catsearch.gp.noise import Noise
 from catsearch.gp.trend import Trend
 from catsearch.kernels import Structure
-from catsearch.kernels.inputs import LOG_KNEE, unit_coordinates
+from catsearch.kernels.inputs import Continuation, unit_coordinates
 from catsearch.kernels.outputs import OUTPUTS, Transform
 
 JITTER_PER_ROW = 1e-15  # relative to the diagonal; a few times the round-off of a factorisation
@@ -120,16 +121,30 @@ def _information(
 
 
 class Likelihood:
-    """Evaluates one structure on one set of runs. The trend and σ² are profiled out."""
+    """Evaluates one structure on one set of runs. The trend is profiled out, and σ² where it can be."""
 
     def __init__(
-        self, structure: Structure, runs: Runs, restricted: bool = True, log_knee: float = LOG_KNEE
+        self,
+        structure: Structure,
+        runs: Runs,
+        restricted: bool = True,
+        continuation: Continuation | None = None,
     ) -> None:
-        self.structure, self.runs, self.restricted, self.log_knee = structure, runs, restricted, log_knee
+        self.structure, self.runs, self.restricted = structure, runs, restricted
+        self.continuation = continuation or Continuation.of(runs.low, runs.high)
         self.layout = Layout(structure, runs)
         self.output = OUTPUTS[structure.output](runs.y)
-        self.noise = Noise(runs, self.output, self.layout.noise)
         self.unit = self.unit_coordinates(runs.points)
+        self.noise = Noise(structure, runs, self.output, self.unit, self.layout.noise)
+        self.link = SOFT_LINKS[structure.link](runs, self.output) if structure.link in SOFT_LINKS else None
+        # The runs whose likelihood is Gaussian. Sites stand in for the others.
+        self.gaussian = (
+            runs.sides == 0 if structure.link == "censored" else np.full(len(runs), self.link is None)
+        )
+        self.has_sites = structure.link != "identity" or "size" in structure.noise
+        self.sites: Sites | None = None
+        self.site_log_mass = 0.0  # from the pseudo-results' likelihood to that of the results
+        self._log_slope = float(self.output.log_slopes[self.gaussian].sum())
         self.trend = Trend(structure, self.unit)
         self.basis = self.trend.basis(self.unit)
         self.freedom = max(len(runs) - len(self.basis), 1) if restricted else len(runs)
@@ -141,7 +156,14 @@ class Likelihood:
 
     def unit_coordinates(self, points: Points) -> np.ndarray:
         """The numeric inputs, logged where the structure says so, and scaled to the training range."""
-        return unit_coordinates(points.x, self.runs.low, self.runs.high, self.structure.logged, self.log_knee)
+        return unit_coordinates(
+            points.x, self.runs.low, self.runs.high, self.structure.logged, self.continuation
+        )
+
+    def use(self, sites: Sites | None) -> None:
+        """Hold these sites fixed in all further evaluations. `gp.sites` finds them."""
+        self.sites = sites
+        self.noise.use(sites)
 
     def transform(self, theta: np.ndarray, knees: np.ndarray | None = None) -> Transform:
         return self.output.at(theta[self.layout.output], knees)
@@ -156,18 +178,24 @@ class Likelihood:
         block = np.empty((1 + min(len(variances), _CELLS_CACHED // n**2), n, n))
         K, cached = block[0], block[1:]
         pairs.fill(K, layout.terms, variances, axes, *inputs, True, cached)
-        noise = self.noise.diagonal(theta)
-        t, log_slope = self.output.u, self.output.log_slope
+        noise = self.noise.add_to(K, theta)
+        t, log_slope = self.output.u, self._log_slope
         if len(bending := theta[layout.output]):
             t, slope = self.output.bend(t, bending)
-            log_slope += np.log(slope).sum()
+            log_slope += np.log(slope) @ self.gaussian
+        if self.sites is not None:
+            t = t + self.sites.offsets
         whitened, triangle, nll, trend_part = _factorise(K, noise, self.jitter * extra_jitter, self.basis, t)
         squares = float(triangle[-1, -1] ** 2)
         if self.noise.fixes_scale:
             variance = self.noise.core_variance(theta)
         else:
             variance = squares / self.freedom + _SMALLEST_VARIANCE
-        nll += (self.freedom * math.log(math.tau * variance) + squares / variance) / 2 - log_slope
+        nll += (
+            (self.freedom * math.log(math.tau * variance) + squares / variance) / 2
+            - log_slope
+            - self.site_log_mass
+        )
         if self.restricted:
             nll += trend_part
         if not math.isfinite(nll):
@@ -202,9 +230,7 @@ class Likelihood:
 
     def contract(self, state: State, W: np.ndarray, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For the derivative D of K by each parameter: tr(W D), and D alpha as a row. W is symmetric."""
-        traces, variates = self._gather(state, W, alpha, self.jacobians(state), None)
-        traces[self.layout.noise] = self.noise.jacobian(state.noise).dot(W.diagonal())
-        return traces, variates
+        return self._gather(state, W, alpha, self.jacobians(state), None)
 
     def variates(
         self, state: State, alpha: np.ndarray, jacobians: dict[int, np.ndarray], at: Points | None = None
@@ -228,7 +254,7 @@ class Likelihood:
                 (inputs.axes, state.warp_slopes, inputs.level_entries),
             )
         else:
-            placed = layout.axes(state.theta, self.unit_coordinates(at))
+            placed = layout.axes(state.theta, self.unit_coordinates(at), self.continuation)
             jitter, codes, columns = 0.0, at.z.T.copy(), (*placed, layout.level_entries(at.z, state.matrices))
         traces, variates, *by_level = pairs.gather(
             W, alpha, jitter, layout.terms, state.variances, layout.targets, layout.size,
@@ -243,7 +269,7 @@ class Likelihood:
                 )
             line += kernel.n_levels
         if at is None:
-            variates[layout.noise] = self.noise.jacobian(state.noise) * alpha
+            traces[layout.noise], variates[layout.noise] = self.noise.derivatives(state.theta, W, alpha)
         return traces, variates
 
     def gradient(self, state: State) -> tuple[np.ndarray, np.ndarray]:
@@ -253,10 +279,10 @@ class Likelihood:
         span = self.layout.output
         if span.stop > span.start:
             moves, slopes = self.output.derivatives(state.theta[span])
-            traces[span], variates[span] = -2 * slopes, -2 * moves
+            traces[span], variates[span] = -2 * slopes @ self.gaussian, -2 * moves
         if self.noise.fixes_scale:  # the precision also divides the whole covariance
-            traces[self.layout.noise] -= self.freedom
-            variates[self.layout.noise] -= state.t - self.coefficients(state) @ self.basis
+            traces[self.layout.precision] -= self.freedom
+            variates[self.layout.precision] -= state.t - self.coefficients(state) @ self.basis
         return _slopes(traces, variates, alpha, state.variance), variates
 
     def information(self, state: State, variates: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from catsearch.gp import pairs
 from catsearch.gp.delta_method import DeltaMethod
 from catsearch.gp.likelihood import Likelihood, State
 from catsearch.gp.linalg import solve
+from catsearch.gp.sites import settle, size_ranks
 
 _CELLS_PER_CHUNK = 2**16
 
@@ -31,6 +32,8 @@ class Posterior:
         self.prior_precision = prior_precision if len(theta) else None
         self.structure, self.runs, self.layout = likelihood.structure, likelihood.runs, likelihood.layout
         self.transform = likelihood.transform(theta, knees)
+        if likelihood.sites is None:
+            settle(likelihood, theta)
         # Another machine's round-off may need more jitter than the one on which theta was found.
         self.extra_jitter = 1.0
         while (state := likelihood.evaluate(theta, self.extra_jitter)) is None:
@@ -43,10 +46,14 @@ class Posterior:
         solve(state.factor, alpha, True)
         self.alpha = alpha[0]
 
-    @property
-    def noise_variance(self) -> float:
-        """Of a new run. With known noise per run, it is their average."""
-        return float(self.state.variance * self.state.noise.mean())
+    def noise_variance(self, points: Points) -> np.ndarray:
+        """Of a new run at each point."""
+        likelihood, sizes = self.likelihood, np.zeros(points.n_rows)
+        if "size" in self.structure.noise:
+            sizes = size_ranks(likelihood, self.theta, self.mean(points))
+        unit = likelihood.unit_coordinates(points) if "inputs" in self.structure.noise else np.empty(0)
+        features = likelihood.noise.features(unit, points.z, sizes)
+        return self.state.variance * likelihood.noise.of_new_runs(self.theta, features)
 
     def mean(self, points: Points) -> np.ndarray:
         return self._predict(points, with_variance=False)[0]
@@ -141,7 +148,11 @@ class Posterior:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         unit = self.likelihood.unit_coordinates(points)
         level_index = self.layout.level_index(points.z, [len(T) for T in matrices])
-        return self.layout.axes(self.theta, unit)[0], level_index, self.likelihood.trend.basis(unit)
+        return (
+            self.layout.axes(self.theta, unit, self.likelihood.continuation)[0],
+            level_index,
+            self.likelihood.trend.basis(unit),
+        )
 
     def _between(
         self, left: np.ndarray, level_index: np.ndarray, axes: np.ndarray, level_entries: np.ndarray

@@ -1,34 +1,59 @@
 """Transforms of the numeric inputs."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from catsearch.kernels.prior import Prior, prior
 
-LOG_KNEE = 0.25  # share of the smallest run below which a log goes on as a straight line
+# A log or a warp bends for this share of its range past the runs, and then goes on as a straight line.
+REACH = 0.1
+# That line is no steeper than the input itself, or the steep end of a log would fling a near row far away.
+STEEPEST = 1.0
+
+
+class Continuation(NamedTuple):
+    """Where the transforms of the inputs straighten out, and how steeply they go on."""
+
+    log_knees: np.ndarray  # for each input, in its own units
+    warp_reach: float = np.inf  # past the range of -1/2 to 1/2
+    steepest: float = np.inf
+
+    @classmethod
+    def of(cls, low: np.ndarray, high: np.ndarray) -> "Continuation":
+        ratio = np.divide(low, high, out=np.ones(len(low)), where=low > 0)
+        return cls(low * ratio**REACH, REACH, STEEPEST)
 
 
 def unit_coordinates(
-    x: np.ndarray, low: np.ndarray, high: np.ndarray, logged: tuple[int, ...], log_knee: float = LOG_KNEE
+    x: np.ndarray, low: np.ndarray, high: np.ndarray, logged: tuple[int, ...], past: Continuation
 ) -> np.ndarray:
     """Inputs as an (inputs, rows) array in which the training range is -1/2 to 1/2."""
-    unit = np.ascontiguousarray((x - low).T / np.where(high > low, high - low, 1.0)[:, None])
+    widths = np.where(high > low, high - low, 1.0)
+    unit = np.ascontiguousarray((x - low).T / widths[:, None])
     for j in logged:
-        # A new row may be zero or negative, so the log goes on as a straight line well below the range.
-        knee = low[j] * log_knee
-        inside = np.maximum(x[:, j], knee)
-        unit[j] = (np.log(inside / low[j]) + (x[:, j] - inside) / knee) / np.log(high[j] / low[j])
+        inside, log_width = np.maximum(x[:, j], past.log_knees[j]), np.log(high[j] / low[j]) or 1.0
+        slope = min(1 / (past.log_knees[j] * log_width), past.steepest / widths[j])
+        unit[j] = np.log(inside / low[j]) / log_width + (x[:, j] - inside) * slope
     return np.clip(unit - 0.5, -50, 50)
 
 
-def warp(unit: np.ndarray, rate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def warp(
+    unit: np.ndarray, rate: np.ndarray, past: Continuation | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """(exp(rate u) - 1) / rate for each row of `unit`, and its derivative by the rate.
 
-    On a logged input this is the Box-Cox family.
+    On a logged input this is the Box-Cox family. Without `past`, it never straightens out.
     """
     rate = np.where(np.abs(rate) < 1e-7, 1e-7, rate)[:, None]
-    rise = np.expm1(np.minimum(rate * unit, 20))
+    inside = unit if past is None else np.clip(unit, -0.5 - past.warp_reach, 0.5 + past.warp_reach)
+    rise = np.expm1(np.minimum(rate * inside, 20))
     warped = rise / rate
-    return warped, (unit * (rise + 1) - warped) / rate
+    slope = (inside * (rise + 1) - warped) / rate
+    if past is None:
+        return warped, slope
+    beyond = (unit - inside) * np.minimum(rise + 1, past.steepest)
+    return warped + beyond, slope + beyond * inside * (rise + 1 < past.steepest)
 
 
 def warp_prior(size: int) -> Prior:

@@ -29,8 +29,8 @@ class Output(ABC):
         self.lowest, self.highest = float(y.min()), float(y.max())
         self.centre, self.unit = self._standard(y)
         self.u = without_round_off(self._reduce(y))
-        # Summed log du/dy, with y in units of its own deviation.
-        self.log_slope = float(np.round(np.log(self._reduce_slope(y) * (y.std() or 1.0)).sum(), 6))
+        # log du/dy at each run, with y in units of its own deviation.
+        self.log_slopes = np.round(np.log(self._reduce_slope(y) * (y.std() or 1.0)), 8)
 
     @classmethod
     def applies(cls, y: np.ndarray) -> bool:
@@ -61,8 +61,8 @@ class Output(ABC):
     def _unbend(self, t: np.ndarray, theta: np.ndarray) -> np.ndarray: ...
 
     def derivatives(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """At the training runs, by each parameter: of t, shape (p, n), and of the summed log slope."""
-        return np.empty((0, len(self.u))), np.empty(0)
+        """At the training runs, by each parameter: of t and of its log slope, each of shape (p, n)."""
+        return np.empty((0, len(self.u))), np.empty((0, len(self.u)))
 
     def at(self, theta: np.ndarray, knees: np.ndarray | None = None) -> "Transform":
         """The transform at these parameters. A saved model brings its own knees."""
@@ -158,7 +158,7 @@ class Power(Log):
     def derivatives(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         t, slope = self.bend(self.u, theta)
         unit = self._rate(np.ones(1))
-        return unit * ((self.u * slope - t) / self._rate(theta))[None], unit * self.u.sum(keepdims=True)
+        return unit * ((self.u * slope - t) / self._rate(theta))[None], unit * self.u[None]
 
 
 class Bounded(Output):
@@ -192,7 +192,7 @@ class Bounded(Output):
         a, b = np.exp(theta)
         below, above = 1 / (self.u + a), 1 / (1 + b - self.u)
         total = below + above
-        slopes = np.array([-a * np.sum(below**2 / total), -b * np.sum(above**2 / total)])
+        slopes = np.array([-a * below**2 / total, -b * above**2 / total])
         return np.array([a * below - 1, b / (1 + b) - b * above]), slopes
 
 
@@ -214,9 +214,7 @@ class Asinh(Output):
         gap = self.u - theta[0]
         slope = self.bend(self.u, theta)[1]
         log_slope_change = gap * slope**2
-        return np.array([-slope, gap * slope]), np.array(
-            [log_slope_change.sum(), np.sum(1 - gap * log_slope_change)]
-        )
+        return np.array([-slope, gap * slope]), np.array([log_slope_change, 1 - gap * log_slope_change])
 
 
 class Transform(NamedTuple):

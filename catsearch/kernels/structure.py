@@ -14,6 +14,8 @@ from catsearch.kernels.outputs import OUTPUTS
 from catsearch.options import check_choice
 
 NUMERIC_KERNELS = ("gaussian", "matern12", "matern32", "matern52")
+LINKS = ("identity", "censored", "softplus", "logistic")
+NOISE_SOURCES = ("inputs", "levels", "size", "batches")
 TRENDS = ("constant", "linear", "quadratic")
 
 
@@ -67,6 +69,7 @@ class Structure:
 
     The first term is the core, whose variance is the unit of the others' and of the nugget.
     `logged` inputs are read on a log scale, and `warped` ones get a fitted monotone warp after that.
+    `noise` lists what the noise varies with, and `link` says how the process shows in the results.
     """
 
     terms: tuple[Term, ...]
@@ -75,10 +78,16 @@ class Structure:
     warped: tuple[int, ...] = ()
     trend: str = "constant"
     nugget: bool = True
+    noise: tuple[str, ...] = ()
+    link: str = "identity"
 
     def __post_init__(self) -> None:
         check_choice("output", self.output, list(OUTPUTS))
         check_choice("trend", self.trend, TRENDS)
+        check_choice("link", self.link, LINKS)
+        for source in self.noise:
+            check_choice("noise", source, NOISE_SOURCES)
+        _set(self, noise=tuple(source for source in NOISE_SOURCES if source in self.noise and self.nugget))
         core, *others = self.terms
         _set(self, terms=(core, *sorted({term for term in others if term.inputs or term.levels}, key=repr)))
         used = set(self.inputs)
@@ -129,6 +138,8 @@ class Structure:
                 "warped inputs": bool(self.warped),
                 f"{self.trend} trend": self.trend != "constant",
                 "no nugget": not self.nugget,
+                f"noise by {' and '.join(self.noise)}": bool(self.noise),
+                "censored" if self.link == "censored" else f"{self.link} link": self.link != "identity",
             }
         )
         return "; ".join(parts)

@@ -7,12 +7,14 @@ the results of the rows that it predicts. Averaging, calibration, bounds and dra
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from catsearch.data.runs import Runs
 from catsearch.data.schema import Points, Schema
+from catsearch.gp.crossvalidation import LeftOut
+from catsearch.kernels.inputs import Continuation, unit_coordinates
 from catsearch.kernels.outputs import UNCHANGED, Transform
 
 MEMBER_KINDS: dict[str, type["Member"]] = {}
@@ -40,14 +42,6 @@ def register_member(kind: str) -> Callable[[_Kind], _Kind]:
         return member
 
     return add
-
-
-class LeftOut(NamedTuple):
-    """Each run as predicted without it, on the member's transformed scale and with its noise."""
-
-    mean: np.ndarray
-    variance: np.ndarray
-    leverage: np.ndarray  # of the run on whatever was not estimated again; both figures allow for it
 
 
 class Member(ABC):
@@ -98,17 +92,13 @@ class Member(ABC):
         keys = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
         return self.predict(points)[1][:, None] * (keys[: points.n_rows, None] == keys[points.n_rows :])
 
-    def refit(self, runs: Runs, reestimate: bool = True) -> "Member":
-        """The same model on other runs. Without `reestimate` it may keep its hyperparameters."""
-        return self.fit(runs, 0)
-
     @cached_property
     def left_out(self) -> LeftOut:
         """Cross-validated predictions of the member's own runs. By default they come from refits."""
         runs = self.runs
         mean, variance = np.empty(len(runs)), np.empty(len(runs))
         for rows in runs.folds(_FOLDS, np.random.default_rng(0)):
-            member = self.refit(runs.without(rows)) if len(rows) < len(runs) else self
+            member = self.fit(runs.without(rows), 0) if len(rows) < len(runs) else self
             points = runs.points.take(rows)
             centre, own = member.predict(points)
             median = member.transform.inverse(centre)
@@ -116,6 +106,10 @@ class Member(ABC):
             stretch = slope / member.transform.forward(median)[1]
             variance[rows] = (own + member.noise_variance(points)) * stretch**2
         return LeftOut(mean, variance, np.zeros(len(runs)))
+
+    def unit_coordinates(self, points: Points) -> np.ndarray:
+        """(inputs, rows): the numeric inputs on the member's own scale, where the runs span -1/2 to 1/2."""
+        return unit_coordinates(points.x, self.runs.low, self.runs.high, (), Continuation(self.runs.low))
 
     @property
     def columns(self) -> tuple[tuple[int, ...], tuple[int, ...]]:

@@ -1,5 +1,6 @@
 """A Gaussian process as a member."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -7,16 +8,18 @@ import numpy as np
 
 from catsearch.data.runs import Runs
 from catsearch.data.schema import Points, Schema
-from catsearch.estimation.optimiser import minimise
+from catsearch.estimation.fit import OptimiserOptions, descend
 from catsearch.estimation.penalised import PenalisedLikelihood
 from catsearch.estimation.starts import cold_starts
-from catsearch.gp.crossvalidation import leave_one_out_with_refit
+from catsearch.gp.crossvalidation import LeftOut, leave_one_out_with_refit, left_out
 from catsearch.gp.estimate import Estimate, estimate_from_json, estimate_to_json
 from catsearch.gp.likelihood import Likelihood
+from catsearch.gp.links import LINK_NOISE, Sites
 from catsearch.gp.posterior import Posterior
 from catsearch.kernels import CompoundSymmetry, Structure, Term
 from catsearch.kernels.factorised import correlation_of
-from catsearch.members.base import LeftOut, Member, register_member
+from catsearch.kernels.inputs import Continuation, unit_coordinates
+from catsearch.members.base import Member, register_member
 
 _REFIT_ITERATIONS, _REFIT_TOLERANCE = 12, 0.05
 _JITTER_WORTH_A_NOTE = 1e-10
@@ -28,9 +31,9 @@ class GaussianProcess(Member):
 
     def __init__(self, estimate: Estimate, runs: Runs) -> None:
         super().__init__(runs)
-        self.estimate = estimate
         self.posterior: Posterior = estimate.posterior(runs)
-        self.transform = self.posterior.transform
+        self.transform, self._link = self.posterior.transform, self.posterior.likelihood.link
+        self.estimate = replace(estimate, sites=self.posterior.likelihood.sites)
 
     @classmethod
     def fit(cls, runs: Runs, seed: int) -> Self:
@@ -40,31 +43,52 @@ class GaussianProcess(Member):
         start = cold_starts(likelihood.layout, 1, np.random.default_rng(seed))[0]
         return cls(_improved(likelihood, start), runs)
 
-    def refit(self, runs: Runs, reestimate: bool = True) -> Member:
-        estimate = self.estimate
-        if not self.transform.output.applies(runs.y):
-            return self
-        if reestimate:
-            estimate = _improved(Likelihood(estimate.structure, runs), estimate.theta)
-        return GaussianProcess(estimate, runs)
-
     def predict(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
-        return self.posterior.predict(points)
+        """Through a soft link, the result is taken to be normal with the right mean and variance."""
+        moments = self.posterior.predict(points)
+        if self._link is None:
+            return moments
+        mean, variance, _ = self._through_link(points, *moments)
+        return mean, variance
+
+    def _through_link(self, points: Points, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The mean of a new run, and the parts of its variance that are due to the process and to noise."""
+        assert self._link is not None
+        noise = self.posterior.noise_variance(points)
+        mean, total = self._link.moments(mean, variance + noise)
+        share = variance / (variance + noise)
+        return mean, share * total, (1 - share) * total + LINK_NOISE**2
 
     def mean(self, points: Points) -> np.ndarray:
-        return self.posterior.mean(points)
+        return self.posterior.mean(points) if self._link is None else self.predict(points)[0]
 
     def noise_variance(self, points: Points) -> np.ndarray:
-        return np.full(points.n_rows, self.posterior.noise_variance)
+        if self._link is None:
+            return self.posterior.noise_variance(points)
+        return self._through_link(points, *self.posterior.predict(points))[2]
 
     def covariance(self, points: Points, others: Points | None = None) -> np.ndarray:
-        return self.posterior.covariance(points, others)
+        covariance = self.posterior.covariance(points, others)
+        if self._link is None:
+            return covariance
+        left = self._link_slopes(points)
+        return covariance * left[:, None] * (left if others is None else self._link_slopes(others))
+
+    def _link_slopes(self, points: Points) -> np.ndarray:
+        mean, variance = self.posterior.predict(points)
+        return np.sqrt(self._through_link(points, mean, variance)[1] / variance)
 
     @cached_property
     def left_out(self) -> LeftOut:
-        state = self.posterior.state
-        residual, variance, leverage = leave_one_out_with_refit(self.posterior.likelihood, state)
-        return LeftOut(state.t - residual / (1 - leverage), variance / (1 - leverage), leverage)
+        likelihood, state = self.posterior.likelihood, self.posterior.state
+        return left_out(likelihood, state, *leave_one_out_with_refit(likelihood, state))
+
+    def unit_coordinates(self, points: Points) -> np.ndarray:
+        """Here a log is not straightened, since the question is how far the runs are left behind."""
+        runs = self.runs
+        return unit_coordinates(
+            points.x, runs.low, runs.high, self.estimate.structure.logged, Continuation(1e-9 * runs.low)
+        )
 
     @property
     def columns(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -87,13 +111,16 @@ class GaussianProcess(Member):
         return [f"A jitter of {jitter:.0e} of the variance was added to factorise the covariance."]
 
     def to_state(self, schema: Schema) -> dict[str, Any]:
-        return estimate_to_json(self.estimate, schema, self.runs)
+        sites = self.estimate.sites
+        return estimate_to_json(self.estimate, schema, self.runs) | {"sites": sites and sites._asdict()}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], schema: Schema, runs: Runs) -> Self:
-        return cls(estimate_from_json(state, schema, runs), runs)
+        sites = state["sites"] and Sites(**state["sites"])
+        return cls(replace(estimate_from_json(state, schema, runs), sites=sites), runs)
 
 
 def _improved(likelihood: Likelihood, start: np.ndarray) -> Estimate:
-    point = minimise(PenalisedLikelihood(likelihood), start, _REFIT_ITERATIONS, _REFIT_TOLERANCE)[0]
-    return Estimate(likelihood.structure, start if point is None else point.theta)
+    options = OptimiserOptions(_REFIT_ITERATIONS, _REFIT_TOLERANCE)
+    point = descend(PenalisedLikelihood(likelihood), start, options)[0]
+    return Estimate(likelihood.structure, start if point is None else point.theta, sites=likelihood.sites)

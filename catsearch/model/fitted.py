@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from catsearch.ensemble.average import Ensemble
+from catsearch.ensemble.calibration import Calibration
 from catsearch.errors import InputError
 from catsearch.gp.threads import one_thread
 from catsearch.members import GaussianProcess
@@ -54,9 +54,10 @@ class Model(Result):
         board = record.board.loc[[row]].assign(weight=1.0, pareto=True).reset_index(drop=True)
         return type(self)(
             dataset=self.dataset,
-            ensemble=Ensemble([member], np.ones(1), limits=self.ensemble.limits),
+            ensemble=replace(self.ensemble, members=[member], weights=np.ones(1), calibration=Calibration()),
             candidates=Candidates(
                 board.rename_axis("candidate"), (0,), {0: member.estimate}, record.front_criteria
             ),
+            left_out=self.left_out,
             origin=replace(self.origin, seconds=None, search=None, parameters=None),
         )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from catsearch.data.runs import noise_of_rows
 from catsearch.data.schema import Points, Schema
 from catsearch.ensemble.average import Ensemble
 from catsearch.ensemble.predictive import Predictive
@@ -28,7 +29,7 @@ class Predictor(ABC):
     def relations(self, factor: str | int) -> Relations:
         """How a factor's levels relate, in level codes."""
 
-    def predict(self, X: Any, return_std: bool = False, noise: bool = True) -> Any:
+    def predict(self, X: Any, return_std: bool = False, noise: bool = True, noise_std: Any = None) -> Any:
         """Predict the mean result of each row.
 
         Parameters
@@ -39,6 +40,9 @@ class Predictor(ABC):
             Also give the standard deviation.
         noise : bool
             Describe a new run, with its noise. If False, describe the noise-free function.
+        noise_std : float or array, optional
+            The known standard deviation of each new run's noise. By default it is read from the column
+            that `fit` was given as `noise_std`, if `X` has it.
 
         Returns
         -------
@@ -46,16 +50,21 @@ class Predictor(ABC):
         std : ndarray of shape (rows,)
             Only with `return_std`.
         """
-        moments = self._parts[1].map(lambda found: np.column_stack(found.moments()), self._encode(X), noise)
+        points, known = self._encode(X, noise_std)
+        moments = self._parts[1].map(
+            lambda found: np.column_stack(found.moments()), points, noise, noise_std=known
+        )
         mean, std = moments.T.copy()
         return (mean, std) if return_std else mean
 
-    def predict_quantiles(self, X: Any, probabilities: ArrayLike, noise: bool = True) -> np.ndarray:
+    def predict_quantiles(
+        self, X: Any, probabilities: ArrayLike, noise: bool = True, noise_std: Any = None
+    ) -> np.ndarray:
         """Predict quantiles of each row's result. Under a log, the median lies below the mean.
 
         Parameters
         ----------
-        X, noise
+        X, noise, noise_std
             As in `predict`.
         probabilities : float or sequence of floats
             Each strictly between 0 and 1.
@@ -66,14 +75,17 @@ class Predictor(ABC):
         """
         listed = np.ravel(probabilities).tolist() or [probabilities]
         wanted = np.array([check_probability("probabilities", p) for p in listed])
-        return self._parts[1].map(lambda found: found.quantiles(wanted), self._encode(X), noise, len(wanted))
+        points, known = self._encode(X, noise_std)
+        return self._parts[1].map(lambda found: found.quantiles(wanted), points, noise, len(wanted), known)
 
-    def predict_interval(self, X: Any, level: float = 0.95, noise: bool = True) -> np.ndarray:
+    def predict_interval(
+        self, X: Any, level: float = 0.95, noise: bool = True, noise_std: Any = None
+    ) -> np.ndarray:
         """Predict the central interval of each row's result.
 
         Parameters
         ----------
-        X, noise
+        X, noise, noise_std
             As in `predict`.
         level : float
             The probability that the interval holds the result.
@@ -83,14 +95,16 @@ class Predictor(ABC):
         ndarray of shape (rows, 2)
             The lower and the upper end.
         """
-        return self.predict_quantiles(X, _ends(level), noise)
+        return self.predict_quantiles(X, _ends(level), noise, noise_std)
 
-    def predict_table(self, X: Any, level: float = 0.95, noise: bool = True) -> pd.DataFrame:
+    def predict_table(
+        self, X: Any, level: float = 0.95, noise: bool = True, noise_std: Any = None
+    ) -> pd.DataFrame:
         """Predict each row as `catsearch predict` does, with notes in place of warnings.
 
         Parameters
         ----------
-        X, level, noise
+        X, level, noise, noise_std
             As in `predict_interval`.
 
         Returns
@@ -102,22 +116,28 @@ class Predictor(ABC):
         ends, (table, points, found) = _ends(level), self._read(X)
 
         def read(predictive: Predictive) -> np.ndarray:
-            return np.column_stack([*predictive.moments(), predictive.quantiles(ends)])
+            return np.column_stack(
+                [*predictive.moments(), predictive.interval if level == 0.95 else predictive.quantiles(ends)]
+            )
 
-        values = self._parts[1].map(read, points, noise)
+        values = self._parts[1].map(
+            read, points, noise, noise_std=noise_of_rows(self._parts[0], table, noise_std)
+        )
         note = np.full(len(table), "", dtype=object)
-        for rows, text, _ in found:
+        for _, rows, text, _ in found:
             note[rows] = np.where(note[rows] == "", text, note[rows] + f"; {text}")
         predicted = pd.DataFrame(values, table.index, ["mean", "std", "lower", "upper"]).assign(note=note)
-        predicted.attrs["notes"] = [flag.warning for flag in found if flag.warning]
+        predicted.attrs["notes"] = [flag.warning for flag in found]
         return predicted
 
-    def sample_y(self, X: Any, n_samples: int = 100, random_state: Any = 0, noise: bool = True) -> np.ndarray:
+    def sample_y(
+        self, X: Any, n_samples: int = 100, random_state: Any = 0, noise: bool = True, noise_std: Any = None
+    ) -> np.ndarray:
         """Draw results for all rows jointly.
 
         Parameters
         ----------
-        X, noise
+        X, noise, noise_std
             As in `predict`.
         n_samples : int
             The number of draws.
@@ -128,7 +148,8 @@ class Predictor(ABC):
         ndarray of shape (rows, n_samples)
         """
         count = check_count("n_samples", n_samples)
-        return self._parts[1].draws(self._encode(X), count, generator_from(random_state), noise)
+        points, known = self._encode(X, noise_std)
+        return self._parts[1].draws(points, count, generator_from(random_state), noise, noise_std=known)
 
     def groups(self, factor: str | int) -> list[list[Any]]:
         """Find the levels that give like results.
@@ -204,14 +225,13 @@ class Predictor(ABC):
         schema, ensemble = self._parts
         table = schema.frame(X)
         points = schema.encode(table)
-        return table, points, list(flags(schema, ensemble.runs, table, points))
+        return table, points, list(flags(schema, ensemble, points, table))
 
-    def _encode(self, X: Any) -> Points:
-        _, points, found = self._read(X)
+    def _encode(self, X: Any, noise_std: Any) -> tuple[Points, np.ndarray | None]:
+        table, points, found = self._read(X)
         for flag in found:
-            if flag.warning:
-                warn_user(flag.warning)
-        return points
+            warn_user(flag.warning)
+        return points, noise_of_rows(self._parts[0], table, noise_std)
 
 
 def _ends(level: float) -> np.ndarray:

@@ -2,11 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from catsearch.gp.estimate import Estimate
+
+
+class Suspect(NamedTuple):
+    """One run that took no part in the fit."""
+
+    row: int
+    cause: str  # "code", "input" or "result"
+    column: int | None = None  # the numeric input, if that is what is doubted
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +35,7 @@ class Validation:
 
     scores: Mapping[str, Any]
     rows: pd.DataFrame
+    parts: pd.DataFrame | None = None  # the scores of each level, and of each input's low and high end
 
 
 @dataclass(frozen=True)

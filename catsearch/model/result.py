@@ -4,6 +4,7 @@ from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from catsearch.data.dataset import Dataset
@@ -14,7 +15,13 @@ from catsearch.gp.estimate import Estimate
 from catsearch.gp.threads import one_thread
 from catsearch.levels.relations import Relations, relations
 from catsearch.model.predictor import Predictor
-from catsearch.model.records import Candidates, Origin, Validation
+from catsearch.model.records import Candidates, Origin, Suspect, Validation
+
+_REASONS = {
+    "code": "looks like a code for a failed run",
+    "input": "lies far from this input's other values",
+    "result": "lies far from what the other runs predict",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +33,7 @@ class Result(Predictor):
     candidates: Candidates
     origin: Origin
     held_out: Validation | None = None
+    left_out: tuple[Suspect, ...] = ()  # the runs that the members were fitted without
     remarks: tuple[str, ...] = ()  # on the fit; those on the table are the dataset's
     known_relations: dict[str, Relations] = field(default_factory=dict)  # saved, or found on first use
 
@@ -76,6 +84,23 @@ class Result(Predictor):
         return list(dict.fromkeys((*self.dataset.notes, *self.remarks)))
 
     @property
+    def suspects(self) -> pd.DataFrame:
+        schema, rows = self.schema, np.array([suspect.row for suspect in self.left_out], dtype=int)
+        runs, doubted = self.runs.take(rows), [suspect.column for suspect in self.left_out]
+        expected = self.ensemble.map(lambda found: found.quantiles(np.array([0.5])), runs.points, noise=True)[
+            :, 0
+        ]
+        table = {
+            "column": [schema.target if j is None else schema.numeric[j] for j in doubted],
+            "value": [
+                y if j is None else x[j] for j, x, y in zip(doubted, runs.points.x, runs.y, strict=True)
+            ],
+            "expected": np.where([j is None for j in doubted], expected, np.nan),
+            "reason": [_REASONS[suspect.cause] for suspect in self.left_out],
+        }
+        return pd.DataFrame(table, index=self.dataset.index[rows])
+
+    @property
     def fold_groups(self) -> dict[str, list[list[list[int]]]]:
         return deepcopy(dict(self.origin.search.fold_groups)) if self.origin.search else {}
 
@@ -83,6 +108,7 @@ class Result(Predictor):
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {
             "held_out": self.held_out.rows if self.held_out else None,
+            "by_part": self.held_out.parts if self.held_out else None,
             "nsga2_front": self.candidates.nsga2_front,
             "hypotheses": self.candidates.hypotheses,
         } | self.dataset.unfinished

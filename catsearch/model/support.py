@@ -1,4 +1,4 @@
-"""Which new rows the runs do not support."""
+"""Which new rows the runs do not support. Predictions and analyses all ask here."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,34 +6,73 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from catsearch.data.runs import Runs
 from catsearch.data.schema import Points, Schema
+from catsearch.data.text import counted
+from catsearch.ensemble.average import Ensemble
 from catsearch.errors import did_you_mean
 
-_RANGE_MARGIN = 0.05  # a new row may pass the training range by this share of it before it is flagged
+# Shares of an input's range by which a new row may pass the runs.
+_MARGIN = 0.05
+_WIDEST_MARGIN = 0.3  # also that on a member's own scale, where a log stretches the low end
+_GAPS = 7  # n random runs leave an end of over 7 / n uncovered once in a thousand times
 _LABELS_NAMED = 5
 
 
 class Flag(NamedTuple):
+    column: str
     rows: np.ndarray  # a mask
     note: str  # a few words beside each row
-    warning: str | None  # a sentence on all of them
+    warning: str  # a sentence on all of them
 
 
-def flags(schema: Schema, runs: Runs, table: pd.DataFrame, points: Points) -> Iterator[Flag]:
-    """One for each way in which some rows of the table, encoded as `points`, are unlike the runs."""
+def flags(
+    schema: Schema, ensemble: Ensemble, points: Points, table: pd.DataFrame | None = None
+) -> Iterator[Flag]:
+    """One for each way in which some rows are unlike the runs. `table` has the labels of unseen levels."""
+    runs, factors = ensemble.runs, list(schema.factors)
     for (name, levels), codes in zip(schema.factors.items(), points.z.T, strict=True):
         if (rows := codes >= len(levels)).any():
-            found = table[name][rows].unique().tolist()
-            yield Flag(
-                rows,
-                f"unseen level of {name}",
+            found = ["a level"] if table is None else table[name][rows].unique().tolist()
+            warning = (
                 f"Column {name!r} holds {', '.join(map(repr, found[:_LABELS_NAMED]))}, which no training run "
-                f"had. Such rows are predicted from the prior, with a wide interval."
-                f"{did_you_mean(found[0], levels)}",
+                "had. Such rows are predicted from the prior, with a wide interval."
             )
-    for name, x, low, high in zip(schema.numeric, points.x.T, runs.low, runs.high, strict=True):
-        margin = _RANGE_MARGIN * (high - low)
-        if (rows := (x < low - margin) | (x > high + margin)).any():
-            fixed = f"Column {name!r} was always {low:g} in training, so other values change nothing."
-            yield Flag(rows, f"{name} outside the training range", fixed if low == high else None)
+            yield Flag(name, rows, f"unseen level of {name}", warning + did_you_mean(found[0], levels))
+    for name, rows, low, high in zip(
+        schema.numeric, _outside(ensemble, points), runs.low, runs.high, strict=True
+    ):
+        if rows.any():
+            warning = (
+                f"Column {name!r} lies well outside the runs' range, {low:g} to {high:g}, in "
+                f"{counted(rows.sum(), 'row')}. The model extrapolates there, which was not validated."
+            )
+            if low == high:
+                warning = f"Column {name!r} was always {low:g} in training, so other values change nothing."
+            yield Flag(name, rows, f"{name} outside the training range", warning)
+    for gap in ensemble.gaps:
+        if gap.factor is not None and (rows := gap.strays(points, _MARGIN)).any():
+            name, factor = schema.numeric[gap.input], factors[gap.factor]
+            warning = (
+                f"In the runs, each level of {factor!r} had its own {name!r}, so their effects cannot be "
+                f"told apart. In {counted(rows.sum(), 'row')} the pairing is another, and not validated."
+            )
+            yield Flag(name, rows, f"{name} not tried with this {factor}", warning)
+
+
+def _outside(ensemble: Ensemble, points: Points) -> np.ndarray:
+    """(inputs, rows): whether each value lies well outside the runs, as it is or on the members' scales."""
+    runs = ensemble.runs
+    beyond = np.maximum(runs.low - points.x, points.x - runs.high)
+    if not (rows := np.flatnonzero((beyond > 0).any(axis=1))).size:
+        return beyond.T > 0
+    # Runs that were set on an end show where the range ends. Scattered ones only come near it.
+    scattered = np.sum((runs.points.x == runs.low) | (runs.points.x == runs.high), axis=0) == 2
+    margin = np.where(scattered, np.clip(_GAPS / len(runs), _MARGIN, _WIDEST_MARGIN), _MARGIN)
+    outside = (beyond > margin * (runs.high - runs.low)).T
+    part = points.take(rows)
+    own = sum(
+        weight * np.abs(member.unit_coordinates(part))
+        for member, weight in zip(ensemble.members, ensemble.weights, strict=True)
+    )
+    outside[:, rows] |= own > 0.5 + _WIDEST_MARGIN
+    return outside

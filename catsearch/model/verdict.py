@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,20 +10,14 @@ from scipy.special import bdtr, stdtrit
 
 from catsearch.data.text import counted, listed
 from catsearch.gp.criteria import DECISIVE, WEAK_Q2
+from catsearch.model import cautions
 from catsearch.model.result import Result
+from catsearch.model.wording import Finding, format_number, format_q2
 
 _IAE_LIMIT = 0.75  # over √rows: the IAE that a perfect model passes once in a hundred times
 _NO_SKILL, _CLEAR_SKILL = 0.05, 0.2  # Q²
 _MOST_PAIRS = 6  # factors of two levels that are worth listing
 _RIVALS = {"plain_gp": "a plain Gaussian process", "random_forest": "a random forest"}
-
-
-class Finding(NamedTuple):
-    """One statement of the verdict. Its tone is "good", "caution", "bad" or "plain"."""
-
-    topic: str
-    text: str
-    tone: str = "plain"
 
 
 def verdict(model: Result) -> list[str]:
@@ -33,10 +27,17 @@ def verdict(model: Result) -> list[str]:
 
 def findings(model: Result) -> list[Finding]:
     """The verdict, with the topic and tone of each statement."""
-    if model.runs.constant:
-        constant = f"{model.schema.target} is {model.runs.y[0]:g} in every run, so Q² is undefined."
+    if model.ensemble.runs.constant:
+        constant = f"{model.schema.target} is {model.ensemble.runs.y[0]:g} in every run, so Q² is undefined."
         return [Finding("Accuracy", f"No predictive model found: {constant}", "bad")]
-    found = [_accuracy(model), *_intervals(model)]
+    found = [
+        _accuracy(model),
+        *cautions.expected_error(model),
+        *_intervals(model),
+        *cautions.failing_parts(model),
+        *cautions.suspects(model),
+        *cautions.gaps(model),
+    ]
     if not predictive(model):
         return [*found, *_hypotheses(model)]
     return [*found, *_levels(model), *_hypotheses(model), *_structure(model)]
@@ -56,6 +57,7 @@ def summary(model: Result) -> dict[str, Any]:
             "factors": {name: _factor_summary(model, name) for name in factor_names(model)},
             "hypotheses": _tested(model).to_dict("records"),
             "members": members.sort_values("weight", ascending=False).to_dict("records"),
+            "suspects": model.suspects.rename_axis("row").reset_index().to_dict("records"),
             "notes": model.notes,
             "provenance": {key: value for key, value in model.provenance.items() if key != "recipes"},
         }
@@ -67,7 +69,7 @@ def predictive(model: Result) -> bool:
 
     Without validation only the scores that served to choose can tell, and they flatter.
     """
-    if model.runs.constant:
+    if model.ensemble.runs.constant:
         return False
     if model.held_out is None:
         return not model.leaderboard.loc[model.member_rows, "loo_q2"].max() < _NO_SKILL
@@ -88,22 +90,6 @@ def coverage_band(n_rows: int, level: float) -> tuple[float, float]:
     counts = np.arange(max(int(level * n_rows) - reach, 0), min(int(level * n_rows) + reach, n_rows) + 1)
     low, high = counts[np.searchsorted(bdtr(counts, n_rows, level), [0.025, 0.975])]
     return low / n_rows, high / n_rows
-
-
-def format_q2(q2: float | None) -> str:
-    """With enough digits to tell 0.9997 from 1."""
-    if q2 is None or not math.isfinite(q2):
-        return "undefined"
-    if q2 > 0.999999:
-        return "above 0.999999"
-    return f"{q2:z.{min(max(2, math.ceil(0.5 - math.log10(1 - q2))), 6)}f}"
-
-
-def format_number(value: float) -> str:
-    """Three significant digits, without an exponent at everyday sizes."""
-    if not math.isfinite(value):
-        return "undefined"
-    return f"{float(f'{value:.3g}'):,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:z.3g}"
 
 
 def _advantage(held_out: pd.DataFrame, rival: pd.Series | float, confidence: float = 0.975) -> int:
@@ -178,9 +164,16 @@ def _intervals(model: Result) -> list[Finding]:
         fault = "narrow" if levels.mean() > 0.5 else "wide"
         others = f"Those at lower levels are too {fault}: the 50% ones contain {(levels <= 0.5).mean():.0%}."
         return [Finding("Intervals", f"The intervals hold in part: {facts} {others}", "caution")]
+    if (parts := model.held_out.parts) is not None and (parts["fault"] == "coverage").any():
+        return [Finding("Intervals", f"The intervals hold only on average: {facts}", "caution")]
     if rows < 30:
         return [Finding("Intervals", f"The rows are too few to check the intervals well: {facts}", "caution")]
-    return [Finding("Intervals", f"The intervals hold: {facts}", "good")]
+    claim = (
+        "The intervals are right at the settings that were run"
+        if cautions.gaps(model)
+        else "The intervals hold"
+    )
+    return [Finding("Intervals", f"{claim}: {facts}", "good")]
 
 
 def _levels(model: Result) -> list[Finding]:

@@ -13,17 +13,16 @@ from joblib import Parallel, delayed, effective_n_jobs
 from catsearch import heuristics
 from catsearch.clock import Clock, Interrupted, plain_interrupts
 from catsearch.data.dataset import Dataset, ValidationRows
-from catsearch.gp.estimate import Estimate
 from catsearch.gp.threads import one_thread
 from catsearch.kernels.factorised import correlation_of
 from catsearch.members import GaussianProcess
 from catsearch.model.fitted import Model
 from catsearch.procedure import presets
-from catsearch.procedure.fallback import UNCHECKED_SHARE, USUAL_SHARE
 from catsearch.procedure.folds import Fold
 from catsearch.procedure.members import Plan, Selection, fit_members
 from catsearch.procedure.origin import library_versions
 from catsearch.procedure.result import Request, Work, assemble
+from catsearch.procedure.splits import Split, own_splits
 from catsearch.procedure.validation import refit_criteria
 from catsearch.search.candidate import Candidate
 from catsearch.search.journal import Journal
@@ -31,7 +30,6 @@ from catsearch.space.bound import BoundSpace
 
 Progress = Callable[[str, float], None]
 _SECONDS_WORTH_A_POOL = 8.0
-_ENOUGH_HELD_OUT = 800  # rows; further folds would cost much and tell little more
 _FEWEST_TO_VALIDATE = 10
 
 
@@ -73,7 +71,7 @@ class _Schedule:
     space: BoundSpace
     plan: Plan
     fold_plan: Plan
-    splits: list[list[np.ndarray]]  # the held-out rows of each fold, for each repeat
+    splits: list[list[Split]]  # for each repeat
     shortlist: int
     clock: Clock
     journal: Journal
@@ -86,19 +84,20 @@ class _Schedule:
         space = BoundSpace.checked(request.space, dataset.schema, runs)
         rng, splits = np.random.default_rng(request.seed), []
         if preset.fold and len(runs) >= _FEWEST_TO_VALIDATE and np.ptp(runs.blocks) > 0 and not runs.constant:
-            splits = [_enough(runs.folds(presets.N_FOLDS, rng)) for _ in range(preset.repeats)]
+            splits = [own_splits(runs, presets.N_FOLDS, rng) for _ in range(preset.repeats)]
+        if request.splits and not runs.constant:
+            splits = [list(request.splits)]
         cost = presets.estimate_seconds(request.preset, len(runs), len(dataset.schema.columns))
         workers = effective_n_jobs(n_jobs) if cost > _SECONDS_WORTH_A_POOL else 1
         budget, fold_budget = preset.search, preset.fold or preset.search
         if request.space.trials is not None:
             budget = budget._replace(trials=request.space.trials)
         fold_budget = fold_budget._replace(trials=min(fold_budget.trials, budget.trials))
-        fallback = USUAL_SHARE if splits else UNCHECKED_SHARE
         return cls(
             space=space,
-            plan=Plan(budget, request.seed, fallback, request.known, n_jobs=workers),
+            plan=Plan(budget, request.seed, request.known, n_jobs=workers),
             # An earlier search's leaders have seen the held-out rows, so the folds start from nothing.
-            fold_plan=Plan(fold_budget, request.seed, fallback, whole_front=False),
+            fold_plan=Plan(fold_budget, request.seed, whole_front=False),
             splits=splits,
             shortlist=preset.shortlist,
             clock=clock,
@@ -106,11 +105,6 @@ class _Schedule:
                 checkpoint, runs, library_versions(), request.space, preset, request.seed, request.known
             ),
         )
-
-
-def _enough(folds: list[np.ndarray]) -> list[np.ndarray]:
-    held_out = np.cumsum([len(rows) for rows in folds])
-    return folds[: 1 + int(np.searchsorted(held_out, _ENOUGH_HELD_OUT))]
 
 
 @contextmanager
@@ -144,7 +138,7 @@ def _search_and_validate(schedule: _Schedule, work: Work, progress: Progress) ->
             seconds,
             schedule.journal.within("fold"),
         )
-        calls = [delayed(Fold.holding_out(rows, space).validate)(*terms) for rows in split]
+        calls = [delayed(Fold.of(rows, space).validate)(*terms) for rows in split]
         if workers > 1:
             _compile(space)
     with _in_background(calls, workers) as results:
@@ -185,8 +179,15 @@ def _shortlist(selection: Selection, count: int) -> list[Candidate]:
 def _refit_shortlist(schedule: _Schedule, work: Work, progress: Progress) -> None:
     """The criteria of Rohmer et al. (2022). They fill the leaderboard and the front, and change no weight."""
     space, clock, splits = schedule.space, schedule.clock, schedule.splits
-    if not splits or work.selection is None or clock.first(heuristics.LAST_REFIT_START).expired():
+    if (
+        not (splits and schedule.shortlist)
+        or work.selection is None
+        or clock.first(heuristics.LAST_REFIT_START).expired()
+    ):
         return
+    suspects = [suspect.row for suspect in work.selection.suspects]
+    splits = [[Split(*(np.setdiff1d(rows, suspects) for rows in fold)) for fold in split] for split in splits]
+    splits = [[fold for fold in split if len(fold.held_out) and len(fold.training) > 1] for split in splits]
     shortlist = _shortlist(work.selection, schedule.shortlist)
     recipes = [candidate.recipe for candidate in shortlist]
     terms = (
@@ -195,17 +196,17 @@ def _refit_shortlist(schedule: _Schedule, work: Work, progress: Progress) -> Non
         clock.first(heuristics.SEARCH_SHARE_ALONE),
         schedule.journal.within("refit"),
     )
-    calls = [delayed(Fold.holding_out(rows, space).refit)(*terms) for split in splits for rows in split]
+    calls = [delayed(Fold.of(rows, space).refit)(*terms) for split in splits for rows in split]
     repeats = []
     with _in_background(calls, schedule.plan.n_jobs) as results:
         for count, split in enumerate(splits, 1):
-            folds = [(rows, next(results)) for rows in split]
-            if all(refits for _, refits in folds):
+            folds = [(rows.held_out, next(results)) for rows in split]
+            if folds and all(refits for _, refits in folds):
                 repeats.append(folds)
             progress("refits", 0.85 + 0.15 * count / len(splits))
     runs = space.runs
     for k, candidate in enumerate(shortlist if repeats else []):
-        posterior = Estimate(candidate.structure, candidate.fitted.theta).posterior(work.selection.explored)
+        posterior = candidate.fitted.estimate.posterior(work.selection.explored)
         correlations = [correlation_of(posterior.level_covariance(f)) for f in range(len(runs.n_levels))]
         own = [[(rows, refits[k]) for rows, refits in folds] for folds in repeats]
-        work.refits[candidate] = refit_criteria(own, runs.y, correlations)
+        work.refits[candidate.structure] = refit_criteria(own, runs.y, correlations)

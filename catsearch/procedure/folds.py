@@ -10,14 +10,13 @@ from catsearch.data.schema import Points
 from catsearch.ensemble.average import Ensemble
 from catsearch.ensemble.predictive import Predictive
 from catsearch.gp.clustering import Grouping
-from catsearch.gp.estimate import Estimate
 from catsearch.gp.threads import one_thread
 from catsearch.levels.relations import level_groups
 from catsearch.members import GaussianProcess
-from catsearch.procedure.calibrate import Dispersion
-from catsearch.procedure.fallback import Shares
+from catsearch.procedure.calibrate import OwnResiduals, own_residuals
 from catsearch.procedure.members import NothingFitted, Plan, fit_members
 from catsearch.procedure.rivals import forest_predictions
+from catsearch.procedure.splits import Split
 from catsearch.search.candidate import Recipe
 from catsearch.search.journal import Journal
 from catsearch.search.run import Search
@@ -27,9 +26,11 @@ from catsearch.space.bound import BoundSpace
 class FoldResult(NamedTuple):
     rows: np.ndarray
     predictive: Predictive  # of the held-out rows, under every member
-    shares: Shares
+    traded: Predictive | None  # the same, with the leader at the point that NSGA-II picked
+    parts: dict[str, np.ndarray]
+    prior: dict[str, float]
     plain: int  # the member that is the plain GP
-    dispersion: Dispersion  # as the procedure calibrated itself
+    own: OwnResiduals | None
     forest: np.ndarray  # a random forest's predictions of them
     groups: list[Grouping]  # for each factor
 
@@ -51,9 +52,11 @@ class Fold:
     noise_std: np.ndarray | None  # and their known noise
 
     @classmethod
-    def holding_out(cls, rows: np.ndarray, space: BoundSpace) -> "Fold":
-        held_out = space.runs.take(rows)
-        return cls(space.on(space.runs.without(rows)), rows, held_out.points, held_out.noise_std)
+    def of(cls, split: Split, space: BoundSpace) -> "Fold":
+        held_out = space.runs.take(split.held_out)
+        return cls(
+            space.on(space.runs.only(split.training)), split.held_out, held_out.points, held_out.noise_std
+        )
 
     def validate(self, plan: Plan, clock: Clock, seconds: float, journal: Journal) -> FoldResult | None:
         """The whole procedure, within so many seconds. None if time had run out, or if nothing fitted."""
@@ -64,13 +67,16 @@ class Fold:
         except NothingFitted:
             return None
         with one_thread():
-            ensemble, runs = selection.ensemble(plan.fallback), self.space.runs
+            ensemble = selection.ensemble()
+            runs, traded = ensemble.runs, selection.traded and selection.with_traded_leader().ensemble()
             return FoldResult(
                 rows=self.rows,
                 predictive=ensemble.predictive(self.points, noise_std=self.noise_std),
-                shares=selection.shares,
+                traded=traded.predictive(self.points, noise_std=self.noise_std) if traded else None,
+                parts=selection.parts,
+                prior=selection.prior,
                 plain=selection.plain,
-                dispersion=selection.dispersion,
+                own=own_residuals(ensemble.without_idle()),
                 forest=forest_predictions(runs, self.points, plan.seed),
                 groups=[level_groups(ensemble.without_idle(), f) for f in range(len(runs.n_levels))],
             )
@@ -84,8 +90,10 @@ class Fold:
                 candidate = pool.replay(recipe)
                 if pool.out_of_time() or not candidate.fit:
                     return None
-                member = GaussianProcess(Estimate(candidate.structure, candidate.fit.theta), runs)
-                predictive = Ensemble([member], np.ones(1)).predictive(self.points, noise_std=self.noise_std)
+                member = GaussianProcess(candidate.fit.estimate, runs)
+                predictive = Ensemble.guarded([member], np.ones(1)).predictive(
+                    self.points, noise_std=self.noise_std
+                )
                 refits.append(
                     Refit(predictive, [member.level_correlation(f) for f in range(len(runs.n_levels))])
                 )

@@ -1,6 +1,7 @@
 """The one procedure that turns runs into members. The final fit calls it, and so does every fold."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,15 +12,16 @@ from catsearch.data.runs import Runs
 from catsearch.ensemble.average import Ensemble
 from catsearch.errors import InputError
 from catsearch.estimation.fit import rescored
+from catsearch.estimation.floors import DEFAULT_FLOORS
 from catsearch.estimation.nsga2 import Tradeoff, nsga2
 from catsearch.estimation.penalised import PenalisedLikelihood
-from catsearch.gp.estimate import Estimate
 from catsearch.gp.likelihood import Likelihood
+from catsearch.gp.sites import settle
 from catsearch.gp.threads import one_thread
 from catsearch.members import GaussianProcess, Member
-from catsearch.procedure.calibrate import Dispersion, own_dispersion
-from catsearch.procedure.fallback import Shares, fallback_weights, left_out_errors
-from catsearch.procedure.weights import average_weights
+from catsearch.model.records import Suspect
+from catsearch.procedure.suspects import by_result, by_value
+from catsearch.procedure.weights import SEARCHED, average_weights, member_weights, prior_weights
 from catsearch.search.budget import Budget
 from catsearch.search.candidate import Candidate, Recipe
 from catsearch.search.hypotheses import Hypotheses
@@ -40,7 +42,6 @@ class Plan(NamedTuple):
 
     budget: Budget
     seed: int
-    fallback: float  # the committee's share of the weight, until held-out rows have set it
     known: tuple[Recipe, ...] = ()  # an earlier search's leaders, to start from
     whole_front: bool = True  # if not, NSGA-II runs only where it can change the answers
     n_jobs: int = 1
@@ -52,19 +53,39 @@ class Selection:
 
     members: list[Member]  # the leader first, and those that are no candidates last
     sources: list[Candidate]  # of the members that are candidates
-    shares: Shares
+    parts: dict[str, np.ndarray]  # each part's weights over the members
+    prior: dict[str, float]  # over the parts
     plain: int  # the member that is the plain GP
-    dispersion: Dispersion  # from the runs' own residuals
     tradeoff: Tradeoff | None  # of the leader
+    traded: tuple[Candidate, Member] | None  # the leader at the point that NSGA-II picked, if that differs
     candidates: list[Candidate]  # all that were tried, best first
     leaders: list[Candidate]  # the best that are no near copies of each other
     explored: Runs  # the sample on which they were first fitted
     hypotheses: Hypotheses
+    suspects: list[Suspect]  # the runs that the members were fitted without
     complete: bool
 
-    def ensemble(self, fallback: float) -> Ensemble:
-        """The average in which the committee has this share."""
-        return Ensemble(self.members, self.shares.weights(fallback))
+    def ensemble(self, weights: dict[str, float] | None = None) -> Ensemble:
+        """The uncalibrated average under these weights of the parts, or else under the prior ones."""
+        return Ensemble.guarded(self.members, member_weights(self.parts, weights or self.prior))
+
+    def with_traded_leader(self) -> "Selection":
+        """The same, with the leader at the point that NSGA-II picked."""
+        if self.traded is None:
+            return self
+        (candidate, member), leader = self.traded, self.sources[0]
+
+        def swapped(candidates: list[Candidate]) -> list[Candidate]:
+            return [candidate if one is leader else one for one in candidates]
+
+        return replace(
+            self,
+            members=[member, *self.members[1:]],
+            sources=swapped(self.sources),
+            candidates=swapped(self.candidates),
+            leaders=swapped(self.leaders),
+            traded=None,
+        )
 
 
 def fit_members(
@@ -74,7 +95,7 @@ def fit_members(
     journal: Journal,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Selection:
-    """Search the structures on the space's runs, and weigh and calibrate the best.
+    """Search the structures on the space's runs, and weigh the best.
 
     Raises
     ------
@@ -83,8 +104,9 @@ def fit_members(
     Interrupted
         On Ctrl-C, with the `Selection` from the candidates that were finished.
     """
-    search = Search(space, plan.budget, plan.seed, clock, journal, plan.n_jobs)
     with one_thread():
+        with plain_interrupts():
+            search, suspects = _without_suspects(space, plan, clock, journal)
         try:
             with plain_interrupts():
                 search.run(list(plan.known), progress)
@@ -93,55 +115,100 @@ def fit_members(
                     raise NothingFitted(
                         f"No model could be fitted ({failure}). Check the table for extreme values."
                     )
-                return _select(search, plan, clock)
+                return _select(search, suspects, plan, clock)
         except KeyboardInterrupt:
             if not search.ranked():
                 raise
-            raise Interrupted(replace(_select(search, plan, EXPIRED), complete=False)) from None
+            raise Interrupted(replace(_select(search, suspects, plan, EXPIRED), complete=False)) from None
 
 
-def _select(search: Search, plan: Plan, clock: Clock) -> Selection:
+def _without_suspects(
+    space: BoundSpace, plan: Plan, clock: Clock, journal: Journal
+) -> tuple[Search, list[Suspect]]:
+    """A search on the runs that can be believed. The pilots are its baselines, which it needs anyway."""
+
+    def search_on(runs: Runs) -> Search:
+        return Search(space.on(runs), plan.budget, plan.seed, clock, journal, plan.n_jobs)
+
+    if not space.definition.outliers:
+        return search_on(space.runs), []
+    suspects = by_value(space.runs)
+    rows = np.delete(np.arange(len(space.runs)), [suspect.row for suspect in suspects])
+    search = search_on(runs := space.runs.only(rows))
+    with np.errstate(all="ignore"):
+        first = _pilots(search)
+        gross = by_result(runs, first, lambda rest: _pilots(search_on(rest))) if first else []
+    suspects += [Suspect(int(rows[k]), "result") for k in gross]
+    return search_on(runs.without(np.array(gross))) if gross else search, sorted(suspects)
+
+
+def _pilots(search: Search) -> list[Member]:
+    """The search's baselines given all its runs, the likeliest first."""
+    pool, pilots = search.pool, list[Member]()
+    baselines = [] if pool.out_of_time() else map(pool.baseline, range(len(pool.space.baselines)))
+    for candidate in sorted((c for c in baselines if c.fit), key=lambda c: -c.score):
+        with suppress(FloatingPointError):
+            pilots.append(GaussianProcess(candidate.fitted.estimate, search.space.runs))
+    return pilots
+
+
+def _select(search: Search, suspects: list[Suspect], plan: Plan, clock: Clock) -> Selection:
     space, runs, candidates = search.space, search.space.runs, search.candidates()
     most = min(plan.budget.members, max(int(_BYTES_FOR_MEMBERS / (8 * len(runs) ** 2)), 1))
     searched = average_weights(search.ranked(), space.definition.weights, most)
     latest = {candidate.structure: candidate for candidate in candidates if candidate.fit}
-    committee = list(dict.fromkeys(latest[c.structure] for c in search.committee if c.structure in latest))
-    kinds = () if runs.constant else space.definition.members
-    others = [space.member_kinds[kind].fit(runs, plan.seed) for kind in kinds]
-    errors: dict[Candidate | Member, float] = {
-        c: search.pool.candidates[c.structure].fitted.corrected_error for c in committee
+    committee = {name: latest[c.structure] for name, c in search.committee.items() if c.structure in latest}
+    explored = {name: search.pool.candidates[c.structure].fitted for name, c in committee.items()}
+    discounts = {
+        name: search.discount(fit.corrected_error, fit.loo_log_density.mean())
+        for name, fit in explored.items()
     }
-    errors |= {member: float(np.mean(runs.weights * left_out_errors(member) ** 2)) for member in others}
-    fallback = fallback_weights({key: search.discount(error) for key, error in errors.items()})
+    others = {
+        kind: space.member_kinds[kind].fit(runs, plan.seed)
+        for kind in (() if runs.constant else space.definition.members)
+    }
+    discounts |= {kind: search.discount(_left_out_error(member)) for kind, member in others.items()}
+    prior = prior_weights(discounts)
 
     leader = max(searched, key=searched.__getitem__)
     sources = list(
-        dict.fromkeys([leader, *searched, *(c for c in committee if c in fallback), search.plain()])
+        dict.fromkeys(
+            [leader, *searched, *(c for name, c in committee.items() if name in prior), search.plain()]
+        )
     )
-    weighted: list[dict] = [searched, fallback]
-    shares = Shares(
-        *(np.array([weights.get(key, 0.0) for key in [*sources, *others]]) for weights in weighted)
-    )
-    plain = sources.index(search.plain())
-    moved, tradeoff = _trade_off(leader, space, plan, clock)
-    sources[0] = moved
-    members = [GaussianProcess(Estimate(c.structure, c.fitted.theta), runs) for c in sources] + others
-    refits = plan.budget.refits if len(search.sizes) == 1 and not clock.expired() else 0
-    with np.errstate(all="ignore"):
-        usual = Ensemble(members, shares.weights(plan.fallback)).without_idle()
-        dispersion = own_dispersion(usual, refits, plan.seed)
-    return Selection(
+    members = [*(GaussianProcess(c.fitted.estimate, runs) for c in sources), *others.values()]
+    every: list[Candidate | Member] = [*sources, *others.values()]
+    parts = {SEARCHED: np.array([searched.get(c, 0.0) for c in sources] + [0.0] * len(others))}
+    parts |= {
+        name: np.array([one is own for one in every], float)
+        for name, own in (committee | others).items()
+        if name in prior
+    }
+    traded, tradeoff = _trade_off(leader, space, plan, clock)
+    selection = Selection(
         members=members,
         sources=sources,
-        shares=shares,
-        plain=plain,
-        dispersion=dispersion,
+        parts=parts,
+        prior=prior,
+        plain=sources.index(search.plain()),
         tradeoff=tradeoff,
-        candidates=[moved if c is leader else c for c in candidates],
-        leaders=[moved if c is leader else c for c in distinct(search.ranked(), plan.budget.members)],
+        traded=None if traded is leader else (traded, GaussianProcess(traded.fitted.estimate, runs)),
+        candidates=candidates,
+        leaders=distinct(search.ranked(), plan.budget.members),
         explored=search.pool.space.runs,
         hypotheses=search.hypotheses,
+        suspects=suspects,
         complete=search.complete,
+    )
+    # Floors or a rule of the user's own are obeyed. Otherwise held-out rows decide.
+    return selection if space.definition.estimation == DEFAULT_FLOORS else selection.with_traded_leader()
+
+
+def _left_out_error(member: Member) -> float:
+    """The mean squared cross-validated error, over the variance of y."""
+    runs = member.runs
+    return float(
+        np.mean(runs.weights * (runs.y - member.transform.inverse(member.left_out.mean)) ** 2) / runs.y.var()
     )
 
 
@@ -154,7 +221,9 @@ def _trade_off(
     if not budget.population or len(runs) > 2 * budget.rows or runs.constant or clock.expired():
         return leader, None
     objective, optimum = PenalisedLikelihood(Likelihood(leader.structure, runs)), leader.fitted
+    objective.likelihood.use(optimum.sites if optimum.n_rows == len(runs) else None)
     try:
+        settle(objective.likelihood, optimum.theta, update=False)
         tradeoff = nsga2(
             objective,
             optimum.theta,

@@ -9,20 +9,26 @@ import pandas as pd
 
 from catsearch.clock import Clock
 from catsearch.data.dataset import Dataset, ValidationRows
+from catsearch.data.runs import Runs
+from catsearch.data.schema import Points
 from catsearch.ensemble.average import Ensemble
+from catsearch.ensemble.parts import scores_by_part
 from catsearch.ensemble.scores import held_out_table, scores_of
-from catsearch.gp.estimate import Estimate
 from catsearch.gp.threads import one_thread
+from catsearch.kernels import Structure
 from catsearch.model.fitted import Model
 from catsearch.model.records import Candidates, SearchRecord, Validation
 from catsearch.procedure import presets
+from catsearch.procedure.calibrate import own_residuals
 from catsearch.procedure.folds import FoldResult
 from catsearch.procedure.leaderboard import candidate_row, leaderboard, member_row
 from catsearch.procedure.members import Plan, Selection
 from catsearch.procedure.origin import origin_of
 from catsearch.procedure.rivals import forest_predictions
-from catsearch.procedure.validation import learn_from_folds
-from catsearch.search.candidate import Candidate, Recipe
+from catsearch.procedure.splits import Split
+from catsearch.procedure.validation import Lessons, ScoredFold, held_out_rows
+from catsearch.procedure.weights import SEARCHED
+from catsearch.search.candidate import Recipe
 from catsearch.space.definition import SearchSpace
 
 _RECIPES_KEPT = 3
@@ -37,6 +43,7 @@ class Request(NamedTuple):
     seed: int
     time_limit: float | None = None
     known: tuple[Recipe, ...] = ()  # the leaders of an earlier search
+    splits: tuple[Split, ...] = ()  # the user's own outer folds
 
 
 @dataclass
@@ -45,7 +52,7 @@ class Work:
 
     selection: Selection | None = None
     folds: list[FoldResult] = field(default_factory=list)
-    refits: dict[Candidate, dict[str, float]] = field(default_factory=dict)
+    refits: dict[Structure, dict[str, float]] = field(default_factory=dict)
 
 
 @one_thread()
@@ -61,20 +68,33 @@ def assemble(
     """The model. `complete` says that nothing after the search itself was cut short."""
     selection, runs = work.selection, dataset.runs
     assert selection is not None
-    validation, fallback, calibration = None, plan.fallback, selection.dispersion.calibration
-    if work.folds:
-        fallback, calibration, held_out = learn_from_folds(work.folds, runs, selection.dispersion)
-        validation = Validation(scores_of(held_out, "outer folds"), held_out)
-    whole = replace(selection.ensemble(fallback), calibration=calibration)
+    suspects = [suspect.row for suspect in selection.suspects]
+    folds = [
+        ScoredFold(fold, runs, suspects) for fold in work.folds if not np.isin(fold.rows, suspects).all()
+    ]
+    lessons = Lessons(folds)
+    if lessons.trading_helps:
+        selection = selection.with_traded_leader()
+    weights = lessons.weights(selection.prior)
+    whole = selection.ensemble(weights)
     ensemble = whole.without_idle()
+    with np.errstate(all="ignore"):
+        ensemble = replace(ensemble, calibration=lessons.calibration(own_residuals(ensemble)))
+    validation = None
+    if folds:
+        rows = held_out_rows(folds)
+        validation = _validation(
+            rows, runs.points.take(rows["run"].to_numpy()), "outer folds", dataset, ensemble
+        )
     if validation_rows is not None:
-        validation = _validated_on(validation_rows, ensemble, selection, plan.seed)
+        rows = _predicted(validation_rows, ensemble, selection, plan.seed)
+        validation = _validation(rows, validation_rows.points, "validation table", dataset, ensemble)
     search = SearchRecord(
         preset=request.preset,
         space=request.space.model_dump(mode="json"),
         time_limit=request.time_limit,
         folds=len(work.folds),
-        fallback=fallback * float(selection.shares.fallback.sum()),
+        fallback=1 - weights[SEARCHED],
         complete=complete and selection.complete,
         recipes=[
             [list(move) for move in leader.recipe if move.kind != "stated"]
@@ -89,34 +109,61 @@ def assemble(
         *(validation_rows.notes if validation_rows else ()),
         *_search_notes(selection, search),
         *(note for member in ensemble.members for note in member.notes()),
+        *_inferred_limits(ensemble.runs),
         *_outlook_of_unfinished(dataset, ensemble),
     ]
     return Model(
         dataset=dataset,
         ensemble=ensemble,
-        candidates=_candidates(dataset, request, work, whole.weights),
+        candidates=_candidates(dataset, request, selection, work.refits, whole.weights),
         origin=replace(origin_of(runs, request.seed, clock.elapsed()), search=search),
         held_out=validation,
+        left_out=tuple(selection.suspects),
         remarks=tuple(notes),
     )
 
 
-def _validated_on(rows: ValidationRows, ensemble: Ensemble, selection: Selection, seed: int) -> Validation:
+def _predicted(rows: ValidationRows, ensemble: Ensemble, selection: Selection, seed: int) -> pd.DataFrame:
     plain = Ensemble([selection.members[selection.plain]], np.ones(1))
-    held_out = held_out_table(ensemble.predictive(rows.points), rows.y).assign(
+    return held_out_table(ensemble.predictive(rows.points, noise_std=rows.noise_std), rows.y).assign(
         plain_gp=plain.predictive(rows.points).moments()[0],
         random_forest=forest_predictions(ensemble.runs, rows.points, seed),
     )
-    return Validation(scores_of(held_out, "validation table"), held_out)
 
 
-def _candidates(dataset: Dataset, request: Request, work: Work, weights: np.ndarray) -> Candidates:
+def _validation(
+    rows: pd.DataFrame, points: Points, source: str, dataset: Dataset, ensemble: Ensemble
+) -> Validation:
+    """The held-out scores, and the delivered model's own forecast of its error on runs like its own."""
+    scores = scores_of(rows, source)
+    expected = float(np.sqrt(np.mean(ensemble.left_out().moments()[1] ** 2)))
+    if source == "outer folds":  # their models had fewer runs, so the delivered one should be no worse
+        expected = min(expected, scores["rmse"])
+    return Validation(
+        scores | {"expected_rmse": expected}, rows, scores_by_part(dataset.schema, points, rows)
+    )
+
+
+def _front(selection: Selection) -> pd.DataFrame | None:
+    """NSGA-II's front, on which `chosen` marks the point that predicts."""
+    if selection.tradeoff is None:
+        return None
+    front = selection.tradeoff.front
+    return front if selection.traded is None else front.assign(chosen=front["optimum"])
+
+
+def _candidates(
+    dataset: Dataset,
+    request: Request,
+    selection: Selection,
+    refits: dict[Structure, dict[str, float]],
+    weights: np.ndarray,
+) -> Candidates:
     """The leaderboard: the search's candidates, then the members of other kinds."""
-    selection, schema = work.selection, dataset.schema
-    assert selection is not None
+    schema = dataset.schema
     tried, others = selection.candidates, selection.members[len(selection.sources) :]
     rows = [
-        candidate_row(c, schema) | {"hypothesis": selection.hypotheses.names(c)} | work.refits.get(c, {})
+        candidate_row(c, schema) | {"hypothesis": selection.hypotheses.names(c)} | refits.get(c.structure, {})
         for c in tried
     ]
     rows += [member_row(member, schema) for member in others]
@@ -128,9 +175,9 @@ def _candidates(dataset: Dataset, request: Request, work: Work, weights: np.ndar
     return Candidates(
         board=board,
         member_rows=tuple(row for row, weight in zip(member_rows, weights, strict=True) if weight),
-        estimates={row: Estimate(c.structure, c.fit.theta) for row, c in enumerate(tried) if c.fit},
+        estimates={row: c.fit.estimate for row, c in enumerate(tried) if c.fit},
         front_criteria=front,
-        nsga2_front=selection.tradeoff.front if selection.tradeoff else None,
+        nsga2_front=_front(selection),
         hypotheses=pd.DataFrame(verdicts) if verdicts else None,
     )
 
@@ -142,6 +189,15 @@ def _search_notes(selection: Selection, search: SearchRecord) -> Iterator[str]:
         yield "The search was stopped before its budget was spent. This is the best model so far."
     elif presets.preset(search.preset).fold and not search.folds:
         yield "The table has too few independent rows to hold any out, so the model is not validated."
+
+
+def _inferred_limits(runs: Runs) -> Iterator[str]:
+    for side, limit, declared in zip(("below", "above"), runs.limits, runs.bounds, strict=True):
+        if declared is None and np.isfinite(limit) and not runs.constant:
+            yield (
+                f"The results gather at {limit:g}, so none is predicted {side} it. "
+                "If results can pass it, declare a wider bound."
+            )
 
 
 def _outlook_of_unfinished(dataset: Dataset, ensemble: Ensemble) -> Iterator[str]:

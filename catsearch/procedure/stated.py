@@ -40,10 +40,9 @@ def stated_model(
                 "Try it with more runs or a simpler trend" if structure.nugget else "Try it with a nugget"
             )
             raise InputError(f"This model cannot be fitted: {error}. {remedy}.") from error
-        estimate = Estimate(structure, fit.theta, settings.restricted, delta_method=False)
-        ensemble = Ensemble(
-            [GaussianProcess(estimate, runs)], np.ones(1), Calibration(scale, degrees=degrees)
-        )
+        estimate = Estimate(structure, fit.theta, settings.restricted, delta_method=False, sites=fit.sites)
+        ensemble = Ensemble.guarded([GaussianProcess(estimate, runs)], np.ones(1))
+        ensemble = replace(ensemble, calibration=Calibration(scale, degrees=degrees))
     candidate = Candidate(structure, (), replace(fit, seconds=clock.elapsed()), fit.log_evidence)
     board, front = leaderboard([candidate_row(candidate, dataset.schema) | {"weight": 1.0}], None)
     notes = (tradeoff.failure,) if tradeoff and not tradeoff.floor_met else ()

@@ -1,49 +1,87 @@
 """What the outer folds' predictions come to, once they meet the held-out results."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from catsearch.data.runs import Runs
 from catsearch.ensemble.calibration import Calibration
-from catsearch.ensemble.predictive import Predictive
 from catsearch.ensemble.scores import coverage, held_out_table
 from catsearch.gp import criteria
-from catsearch.procedure.calibrate import Dispersion, corrected, fitted_dispersion
-from catsearch.procedure.fallback import USUAL_SHARE, best_share, squared_errors
+from catsearch.gp.criteria import DECISIVE
+from catsearch.procedure.calibrate import OwnResiduals, calibration_from, log_likelihoods, log_scores
 from catsearch.procedure.folds import FoldResult, Refit
+from catsearch.procedure.weights import SEARCHED, member_weights, stacked_weights
 
 
-class Outcome(NamedTuple):
-    fallback: float
-    calibration: Calibration
-    held_out: pd.DataFrame
+class ScoredFold:
+    """A fold's predictions, met with their results. Suspect runs are no test of a model, and are dropped."""
+
+    def __init__(self, fold: FoldResult, runs: Runs, suspects: list[int]) -> None:
+        self.fold, self.kept = fold, np.flatnonzero(~np.isin(fold.rows, suspects))
+        self.rows = fold.rows[self.kept]
+        self.y, self.predictive = runs.y[self.rows], fold.predictive.take(self.kept)
+        self.member_means = self.predictive.member_moments()[0]
+        self.row_weights = runs.weights[self.rows]
+        self.squared_errors = (self.predictive.weights @ self.member_means - self.y) ** 2
+        self.log_likelihoods = log_likelihoods(self.predictive, self.y)
+        self.gain_from_trading = 0.0
+        if fold.traded is not None:
+            scale, tail, _ = calibration_from(fold.own)
+            traded, optimum = (
+                log_scores(one, self.y, np.array([scale]), tail)
+                for one in (fold.traded.take(self.kept), self.predictive)
+            )
+            self.gain_from_trading = float(np.sum(traded - optimum))
+
+    def errors(self, part: str) -> np.ndarray:
+        weights = self.fold.parts.get(part, self.fold.parts[SEARCHED])
+        return (weights @ self.member_means - self.y) * np.sqrt(self.row_weights)
 
 
-def learn_from_folds(folds: list[FoldResult], runs: Runs, own: Dispersion) -> Outcome:
-    """The fallback and calibration from all folds, and each fold's rows scored with those from the others."""
+class Lessons:
+    """What some folds say of the weights, the calibration and NSGA-II. With no folds, nothing changes."""
 
-    def predictive(fold: FoldResult, share: float, dispersion: Dispersion) -> Predictive:
-        return replace(
-            fold.predictive, weights=fold.shares.weights(share), calibration=dispersion.calibration
+    def __init__(self, folds: list[ScoredFold]) -> None:
+        self.folds = folds
+        self.trading_helps = sum(fold.gain_from_trading for fold in folds) > DECISIVE
+
+    def weights(self, prior: dict[str, float]) -> dict[str, float]:
+        if not self.folds:
+            return prior
+        return stacked_weights(
+            prior, np.array([np.concatenate([fold.errors(part) for fold in self.folds]) for part in prior])
         )
 
-    squares, shortfalls = [], []
-    for fold in folds:
-        usual, y = predictive(fold, USUAL_SHARE, fold.dispersion), runs.y[fold.rows]
-        squares.append(squared_errors(usual, fold.shares, y, runs.weights[fold.rows]))
-        shortfalls.append(np.subtract(fitted_dispersion([usual], [y]), fold.dispersion))
-    n_rows, tables = sum(len(fold.rows) for fold in folds), []
-    for k, fold in enumerate(folds):
-        share = best_share(squares[:k] + squares[k + 1 :], n_rows - len(fold.rows))
-        dispersion = corrected(fold.dispersion, shortfalls[:k] + shortfalls[k + 1 :])
-        table = held_out_table(predictive(fold, share, dispersion), runs.y[fold.rows])
-        plain = fold.predictive.member_moments()[0][fold.plain]
-        tables.append(table.assign(plain_gp=plain, random_forest=fold.forest, fold=k, run=fold.rows))
-    held_out = pd.concat(tables).sort_values("run", ignore_index=True)
-    return Outcome(best_share(squares, n_rows), corrected(own, shortfalls).calibration, held_out)
+    @property
+    def squared_error(self) -> float:
+        return (
+            float(np.concatenate([fold.squared_errors for fold in self.folds]).mean())
+            if self.folds
+            else np.inf
+        )
+
+    def calibration(self, own: OwnResiduals | None) -> Calibration:
+        return calibration_from(own, sum(fold.log_likelihoods for fold in self.folds), self.squared_error)
+
+
+def held_out_rows(folds: list[ScoredFold]) -> pd.DataFrame:
+    """Each fold's rows, predicted with the lessons of the other folds alone."""
+    tables = []
+    for k, scored in enumerate(folds):
+        fold, lessons = scored.fold, Lessons(folds[:k] + folds[k + 1 :])
+        predictive = replace(
+            fold.traded.take(scored.kept) if fold.traded and lessons.trading_helps else scored.predictive,
+            weights=member_weights(fold.parts, lessons.weights(fold.prior)),
+            calibration=lessons.calibration(fold.own),
+        )
+        plain = replace(scored.predictive, weights=np.eye(len(predictive.weights))[fold.plain]).moments()[0]
+        table = held_out_table(predictive, scored.y)
+        tables.append(
+            table.assign(plain_gp=plain, random_forest=fold.forest[scored.kept], fold=k, run=scored.rows)
+        )
+    return pd.concat(tables).sort_values("run", ignore_index=True, kind="stable")
 
 
 def refit_criteria(

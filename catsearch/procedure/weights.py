@@ -1,17 +1,22 @@
-"""Model-averaging weights."""
+"""The one way to weigh: prior weights from the runs themselves, which held-out rows then correct.
+
+Weights are shared out among *parts* that every fold has too: the search's leaders as one, and each plain
+model of the committee.
+"""
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
 
+from catsearch import heuristics
 from catsearch.search.candidate import Candidate
 from catsearch.search.ranking import distinct, scorer_for
 
-# Laplace evidence at an optimum is overconfident, and the true model is never among the candidates.
-TEMPERATURE = 10.0
-_SMALLEST_WEIGHT = 0.01
+SEARCHED = "searched"
 
 
 def average_weights(ranked: list[Candidate], rule: str, most: int) -> dict[Candidate, float]:
-    """Positive weights that sum to 1, for at most `most` candidates."""
+    """Within the searched part: positive weights that sum to 1, for at most `most` candidates."""
     score = scorer_for(ranked)
     if rule == "bic":
         ranked = sorted(ranked, key=lambda candidate: candidate.fitted.bic)
@@ -20,9 +25,49 @@ def average_weights(ranked: list[Candidate], rule: str, most: int) -> dict[Candi
         weights = _stacked(np.array([member.fitted.loo_log_density for member in members]))
     else:
         scores = np.array([-member.fitted.bic / 2 if rule == "bic" else score(member) for member in members])
-        weights = np.exp(-(((scores - scores.max()) / TEMPERATURE) ** 2))
-    weights[weights < _SMALLEST_WEIGHT * weights.sum()] = 0
+        weights = np.exp(-(((scores - scores.max()) / heuristics.TEMPERATURE) ** 2))
+    weights[weights < heuristics.SMALLEST_WEIGHT * weights.sum()] = 0
     return {member: weight for member, weight in zip(members, weights / weights.sum(), strict=True) if weight}
+
+
+def prior_weights(discounts: dict[str, float]) -> dict[str, float]:
+    """Equal shares for the plain models, each times its discount, and the rest for the searched part.
+
+    On noisy runs their errors are as small as the leaders' and partly cancel them, whatever the evidence
+    says. On exact runs they would swamp the leaders' accuracy.
+    """
+    shares = {name: heuristics.COMMITTEE_SHARE * kept / len(discounts) for name, kept in discounts.items()}
+    shares = {name: share for name, share in shares.items() if share > heuristics.SMALLEST_WEIGHT}
+    return {SEARCHED: 1 - sum(shares.values())} | shares
+
+
+def member_weights(parts: dict[str, np.ndarray], weights: dict[str, float]) -> np.ndarray:
+    """Over the members. The weight of a part that these runs did not give goes to the searched one."""
+    return np.sum([weight * parts.get(name, parts[SEARCHED]) for name, weight in weights.items()], axis=0)
+
+
+def stacked_weights(prior: dict[str, float], errors: np.ndarray) -> dict[str, float]:
+    """Correct the prior by the held-out errors of each part, of shape (parts, rows).
+
+    This is stacking (Breiman 1996) under a Dirichlet prior: the weights w on the simplex that minimise
+    rows × log mean((wᵀ errors)²) / 2 - PRIOR_ROWS × Σ prior log w.
+    """
+    if len(prior) == 1 or not errors.any():
+        return prior
+    start, errors = np.array(list(prior.values())), errors / np.abs(errors).max()
+    gram, rows = errors @ errors.T, errors.shape[1]
+
+    def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = softmax(logits)
+        products = weights * (gram @ weights)
+        total = products.sum() + 1e-300
+        value = rows * np.log(total) / 2 - heuristics.PRIOR_ROWS * start @ log_softmax(logits)
+        return value, rows * (products / total - weights) + heuristics.PRIOR_ROWS * (weights - start)
+
+    found = softmax(minimize(loss, np.log(start), jac=True, method="L-BFGS-B", tol=1e-12).x)
+    # Rounded, so that a change of units changes no weight.
+    found = np.round(found, 3) * (found > heuristics.SMALLEST_WEIGHT)
+    return dict(zip(prior, (found / found.sum()).tolist(), strict=True))
 
 
 def _stacked(log_density: np.ndarray) -> np.ndarray:

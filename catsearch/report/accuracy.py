@@ -11,15 +11,16 @@ from catsearch.ensemble.scores import held_out_table
 from catsearch.gp import criteria
 from catsearch.gp.threads import one_thread
 from catsearch.model.fitted import Model
-from catsearch.model.verdict import coverage_band, format_number, format_q2
+from catsearch.model.verdict import coverage_band
+from catsearch.model.wording import format_number, format_q2
 from catsearch.report import drawing
 from catsearch.report.parts import Chart, Section, Table
 
-_MOST_POINTS = 1000
+_MOST_POINTS, _MOST_PARTS = 1000, 200
 
 
 def accuracy_sections(model: Model) -> list[Section]:
-    if model.runs.constant:
+    if model.ensemble.runs.constant:
         return []
     if model.held_out is None:
         rows, title, tables = _leave_one_out(model), "Leave-one-out check (not a validation)", []
@@ -35,6 +36,8 @@ def accuracy_sections(model: Model) -> list[Section]:
             else "The search was made again in each outer fold, without the rows that it then predicted."
         )
         tables = [_scores(model.held_out.scores, rows), _worst(model, rows)]
+        if (parts := model.held_out.parts) is not None and len(parts):
+            tables.append(_by_part(parts))
     charts = [_predicted_against_observed(rows, model.schema.target), _alpha_pi(rows["level"].to_numpy())]
     return [Section("accuracy", title, [text], charts, tables)]
 
@@ -96,6 +99,8 @@ def _scores(scores: Mapping[str, Any], rows: pd.DataFrame) -> Table:
     floor = criteria.iae_noise_floor(scores["rows"])
     intervals = [f"{scores['coverage']:.1%}", f"{scores['iae']:.3f}", format_number(scores["pva"])]
     lines = [["This model", format_q2(scores["q2"]), format_number(scores["rmse"]), *intervals]]
+    if "expected_rmse" in scores:
+        lines.append(["This model's own forecast", "", format_number(scores["expected_rmse"]), "", "", ""])
     for column, name in (("plain_gp", "Plain Gaussian process"), ("random_forest", "Random forest")):
         if column in rows:
             error = np.sqrt(np.mean((rows["observed"] - rows[column]) ** 2))
@@ -105,6 +110,46 @@ def _scores(scores: Mapping[str, Any], rows: pd.DataFrame) -> Table:
         f"diagonal; sampling noise alone gives about {floor:.3f}. PVA is 0 when the variances are right."
     )
     return Table("", ["Model", "Q²", "RMSE", "95% coverage", "IAE", "PVA"], lines, ["Model"], caption)
+
+
+def _by_part(parts: pd.DataFrame) -> Table:
+    faults = {"coverage": "intervals too narrow", "error": "clearly worse", "": ""}
+    lines = [
+        [
+            f"{row.column} {row.part}",
+            row.rows,
+            format_q2(row.q2),
+            format_number(row.rmse),
+            f"{row.coverage:.0%}",
+            faults[row.fault],
+        ]
+        for row in parts.sort_values("fault", ascending=False, kind="stable").head(_MOST_PARTS).itertuples()
+    ]
+    header = ["Part", "Rows", "Q² within it", "RMSE", "95% coverage", "Fault"]
+    return Table(
+        "Scores by level and by region", header, lines, ["Part", "Fault"], folded=not parts["fault"].any()
+    )
+
+
+def suspect_sections(model: Model) -> list[Section]:
+    if not model.left_out:
+        return []
+    lines = [
+        [
+            str(row.Index),
+            row.column,
+            f"{row.value:g}",
+            "" if np.isnan(row.expected) else format_number(row.expected),
+            row.reason,
+        ]
+        for row in model.suspects.head(_MOST_PARTS).itertuples()
+    ]
+    table = Table("", ["Row", "Column", "Value", "Expected", "Why"], lines, ["Row", "Column", "Why"])
+    return [
+        Section(
+            "suspects", "Suspect runs", ["The model and its scores do without these runs."], tables=[table]
+        )
+    ]
 
 
 def _worst(model: Model, rows: pd.DataFrame) -> Table:

@@ -1,7 +1,7 @@
 """Which sections a model's report has, and in what order."""
 
 from catsearch.model.fitted import Model
-from catsearch.report.accuracy import accuracy_sections
+from catsearch.report.accuracy import accuracy_sections, suspect_sections
 from catsearch.report.analyses import Analyses
 from catsearch.report.levels import level_sections
 from catsearch.report.parts import Section
@@ -18,6 +18,7 @@ def sections(model: Model, analyses: Analyses, every_factor: bool = False) -> li
         *sensitivity_sections(model, analyses.sensitivity, analyses.effects),
         *propagation_sections(model, analyses.propagation),
         *suggestion_sections(model, analyses.suggestions),
+        *suspect_sections(model),
         *level_sections(model, every_factor),
         *accuracy_sections(model),
         *warp_sections(model),

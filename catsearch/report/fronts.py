@@ -36,7 +36,7 @@ def front_charts(model: Model) -> list[Chart]:
     pairs = list(zip(axes[::2], axes[1::2], strict=True))[:2] if len(board) > 1 else []
     charts = [_structures(board, pair, names, number) for number, pair in enumerate(pairs, 1)]
     if (front := model.candidates.nsga2_front) is not None:
-        charts.append(_hyperparameters(front, len(model.runs)))
+        charts.append(_hyperparameters(front, len(model.ensemble.runs)))
     return charts
 
 

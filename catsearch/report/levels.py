@@ -11,7 +11,8 @@ from catsearch.data.text import listed
 from catsearch.gp.clustering import seriate
 from catsearch.gp.layout import Layout
 from catsearch.model.fitted import Model
-from catsearch.model.verdict import factor_names, format_number, predictive, same_group
+from catsearch.model.verdict import factor_names, predictive, same_group
+from catsearch.model.wording import format_number
 from catsearch.report import drawing
 from catsearch.report.parts import Chart, Section, Table
 
@@ -53,7 +54,7 @@ class _Factor:
     def __init__(self, model: Model, name: str) -> None:
         self.model, self.name, self.relations = model, name, model.relations(name)
         self.index = model.schema.factor_index(name)
-        self.runs = model.runs.level_counts(self.index)
+        self.runs = model.ensemble.runs.level_counts(self.index)
         # The column's number keeps apart names that differ only in what a file name cannot hold.
         plain = re.sub(r"[^a-z0-9]+", "-", name.lower())[:30].strip("-")
         self.slug = f"{plain or 'factor'}-{model.schema.columns.index(name) + 1}"
@@ -80,10 +81,10 @@ class _Factor:
         return Section(f"levels-{self.slug}", self.name, [text], charts, tables, minor=True)
 
     def _table(self) -> Table:
-        labels, results = self.model.schema.factors[self.name], self.model.runs.y
+        labels, results = self.model.schema.factors[self.name], self.model.ensemble.runs.y
         rows = []
         for number, group in enumerate(self.groups, 1):
-            own = results[np.isin(self.model.runs.points.z[:, self.index], group)]
+            own = results[np.isin(self.model.ensemble.runs.points.z[:, self.index], group)]
             members = ", ".join(str(labels[code]) for code in group)
             rows.append([number, members, len(own), *map(format_number, np.quantile(own, [0, 0.5, 1]))])
         return Table(

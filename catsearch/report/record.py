@@ -109,7 +109,7 @@ def provenance_section(model: Model) -> Section:
 def _noise(model: Model) -> str:
     if model.runs.noise_std is None:
         return "Intervals are those of a new run, so they include any fitted noise."
-    return "Given for each run, as a standard deviation in the result's units. Intervals include its average."
+    return "Given for each run. A new row's own is used, or else their average."
 
 
 def _bounds(low: float | None, high: float | None) -> str:

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from catsearch.analysis.campaign import best_so_far, shown_columns
 from catsearch.model.fitted import Model
-from catsearch.model.verdict import format_number
+from catsearch.model.wording import format_number
 from catsearch.report import drawing
 from catsearch.report.parts import Chart, Section, Table
 

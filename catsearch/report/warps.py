@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from catsearch.gp.estimate import Estimate
 from catsearch.gp.layout import Layout
 from catsearch.gp.likelihood import Likelihood
-from catsearch.kernels.inputs import unit_coordinates, warp
+from catsearch.kernels.inputs import Continuation, unit_coordinates, warp
 from catsearch.model.fitted import Model
 from catsearch.model.verdict import predictive
 from catsearch.report import drawing
@@ -46,7 +46,7 @@ def _output_warp(model: Model, leader: Estimate) -> Chart:
 def _input_warps(model: Model, leader: Estimate) -> Chart:
     structure, low, high = leader.structure, model.ensemble.runs.low, model.ensemble.runs.high
     x = low + np.outer(_SHARES, high - low)
-    unit = unit_coordinates(x, low, high, structure.logged)
+    unit = unit_coordinates(x, low, high, structure.logged, Continuation(low))
     if warped := list(structure.warped):
         unit[warped] = warp(unit[warped], leader.theta[Layout(structure, model.ensemble.runs).warps])[0]
     curves = {j: (unit[j] - unit[j, 0]) / np.ptp(unit[j]) for j in sorted({*structure.logged, *warped})}

@@ -14,4 +14,3 @@ class Budget(NamedTuple):
     members: int  # at most, in the average
     population: int = 0  # of NSGA-II
     generations: int = 0
-    refits: int = 0  # of the average, for its own calibration; with none it is in closed form

@@ -87,7 +87,11 @@ def explore(pool: CandidatePool, trials: int, known: list[Recipe], progress: Cal
         trial = study.ask(choices)
         child = explorer.advance(explorer.parent(trial.params["parent"]), trial.params["theme"])
         study.tell(trial, _gains(child, leader, scorer_for(pool.candidates.values())))
-        if not (child or explorer.advance_any()):
+        if opening and trial.params["theme"] == "observations":
+            total += (
+                child is not None
+            )  # these come on top of the budget, since exact runs have no use for them
+        elif not (child or explorer.advance_any()):
             return
         progress(len(pool.candidates) / total)
 

@@ -11,6 +11,7 @@ import numpy as np
 from catsearch.data.runs import Runs
 from catsearch.estimation.fit import Fit, OptimiserOptions, fit
 from catsearch.estimation.penalised import PenalisedLikelihood
+from catsearch.gp.links import Sites
 from catsearch.kernels import Structure
 
 _ENTRY_FORMAT = 2
@@ -47,6 +48,7 @@ class Journal:
             entry = json.loads(self._path(objective.likelihood.structure).read_bytes())
         except (OSError, ValueError):  # not fitted yet, or killed while writing
             return None
+        objective.likelihood.use(entry["sites"] and Sites(*np.array(entry["sites"])))
         again = fit(objective, [np.array(entry["theta"])], OptimiserOptions(iterations=0))
         return replace(again, steps=entry["steps"], seconds=entry["seconds"], status=entry["status"])
 
@@ -57,6 +59,7 @@ class Journal:
                 "steps": result.steps,
                 "seconds": result.seconds,
                 "status": result.status,
+                "sites": result.sites and np.array(result.sites).tolist(),
             }
             with suppress(OSError):  # a full disk costs the means to resume, not the search
                 self.folder.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,6 @@ from catsearch.estimation.penalised import PenalisedLikelihood
 from catsearch.estimation.starts import cold_starts, inherited_starts
 from catsearch.estimation.stated import EstimationSettings, stated_starts, suited_to
 from catsearch.gp.likelihood import Likelihood
-from catsearch.gp.posterior import Posterior
 from catsearch.kernels import LevelKernel, Structure
 from catsearch.search.candidate import Candidate, Recipe
 from catsearch.search.journal import Journal
@@ -20,7 +19,6 @@ from catsearch.space.bound import BoundSpace
 from catsearch.space.moves import Move, Parent
 
 _PARENTS_KEPT = 8
-_DENSEST_TIE = 1.5  # log density, in units of the standard deviation of y
 # Any other error is a bug, and must not pass for a structure that does not suit the runs.
 NUMERICAL_FAILURES = (FloatingPointError, OverflowError, np.linalg.LinAlgError, MemoryError)
 
@@ -46,8 +44,6 @@ def attempt(
     cost = sum(kernel.naming_cost() for _, kernel in structure.core.levels if kernel not in stated)
     # A transform can look likely on its own scale and still predict y far worse than its mean does.
     cost += result.n_rows * np.log(max((1 - result.loo_q2) / 1.5, 1.0))
-    # A result that many runs share has a probability, not a density that can grow without bound.
-    cost += np.maximum(result.loo_log_density[space.runs.tied_rows] - _DENSEST_TIE, 0).sum()
     return Candidate(structure, recipe, result, result.log_evidence - cost)
 
 
@@ -74,7 +70,9 @@ class CandidatePool:
         structure = candidate.structure
         if (parent := self._parents.pop(structure, None)) is None:
             parent = Parent(
-                Posterior(Likelihood(structure, self.space.runs), candidate.fitted.theta), self.space
+                replace(candidate.fitted.estimate, delta_method=False).posterior(self.space.runs),
+                self.space,
+                np.sqrt(1 - candidate.fitted.loo_q2),
             )
         self._parents = dict(list(self._parents.items())[-_PARENTS_KEPT:]) | {structure: parent}
         return parent
@@ -108,6 +106,11 @@ class CandidatePool:
         parent, parent_fit = self.parent(candidate), candidate.fitted
 
         def starts(likelihood: Likelihood) -> list[np.ndarray]:
+            if likelihood.has_sites and (structure.link, structure.output) == (
+                parent.structure.link,
+                parent.structure.output,
+            ):
+                likelihood.use(parent_fit.sites)
             layouts = likelihood.layout, parent.posterior.layout
             return inherited_starts(layouts[0], parent_fit, layouts[1], lambda f: parent.hints[f].views)
 
@@ -139,7 +142,12 @@ class CandidatePool:
     def _continue(self, candidate: Candidate, options: OptimiserOptions, stage: str) -> None:
         """Go on from where a fit stopped, and keep the better of the two."""
         before = candidate.fitted
-        terms = self.space, lambda _: [before.theta], options, self.journal.within(stage), self.stated
+
+        def starts(likelihood: Likelihood) -> list[np.ndarray]:
+            likelihood.use(before.sites)
+            return [before.theta]
+
+        terms = self.space, starts, options, self.journal.within(stage), self.stated
         after = attempt(candidate.structure, candidate.recipe, *terms)
         if after.fit and (after.score > candidate.score or before.status == "abandoned"):
             steps, seconds = before.steps + after.fit.steps, before.seconds + after.fit.seconds

@@ -9,26 +9,25 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from catsearch import heuristics
 from catsearch.search.candidate import Candidate
-
-LOO_SHARE = 0.3
-NEARLY_EXACT = 0.2  # leave-one-out error over the standard deviation of y
-CROWDED = (0.7, 0.9)  # parameters per run, over which the share fades to nothing
-FEW_RUNS = (30, 50)  # over which it sets in
-NEAR_COPY = 0.4  # gap between two candidates' leave-one-out errors, over the size of those errors
 
 
 def scorer_for(candidates: Iterable[Candidate]) -> Callable[[Candidate], float]:
     """The ranking score that suits these candidates' runs."""
     likeliest = max(candidates, key=lambda candidate: candidate.score, default=None)
-    exact = likeliest and likeliest.fit and likeliest.fit.corrected_error < NEARLY_EXACT**2
+    exact = likeliest and likeliest.fit and likeliest.fit.corrected_error < heuristics.NEARLY_EXACT**2
     return _with_leave_one_out if exact else lambda candidate: candidate.score
 
 
 def _with_leave_one_out(candidate: Candidate) -> float:
     if (fit := candidate.fit) is None:
         return -np.inf
-    share = LOO_SHARE * _ramp(fit.n_rows, *FEW_RUNS) * (1 - _ramp(fit.n_parameters / fit.n_rows, *CROWDED))
+    share = (
+        heuristics.LOO_SHARE
+        * _ramp(fit.n_rows, *heuristics.FEW_RUNS)
+        * (1 - _ramp(fit.n_parameters / fit.n_rows, *heuristics.CROWDED))
+    )
     return candidate.score + share * (fit.loo_log_score - candidate.score)
 
 
@@ -42,9 +41,9 @@ def distinct(ranked: list[Candidate], most: int) -> list[Candidate]:
     errors: list[np.ndarray] = []
     for candidate in ranked:
         own = candidate.fitted.loo_errors
-        if not errors or np.mean((np.array(errors) - own) ** 2, axis=1).min() > NEAR_COPY**2 * np.mean(
-            own**2
-        ):
+        if not errors or np.mean(
+            (np.array(errors) - own) ** 2, axis=1
+        ).min() > heuristics.NEAR_COPY**2 * np.mean(own**2):
             kept.append(candidate)
             errors.append(own)
         if len(kept) == most:

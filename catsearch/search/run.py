@@ -19,8 +19,6 @@ from catsearch.search.ranking import distinct, ranked
 from catsearch.space.bound import BoundSpace
 from catsearch.space.proposals import committee
 
-SMALLEST_DISCOUNT = 0.1
-
 
 class Search:
     """Holds what is finished at every moment, so that an interrupted search still has a result."""
@@ -43,7 +41,7 @@ class Search:
         self.pool = CandidatePool(
             sample, options, seed, journal.within(sample.runs), self.hypotheses.kernels | stated
         )
-        self.committee: list[Candidate] = []
+        self.committee: dict[str, Candidate] = {}
         self.promoted: list[list[Candidate]] = []
         self.complete = False
 
@@ -67,24 +65,32 @@ class Search:
             progress((rung + 1) / rungs)
         self.complete = explored and not self.clock.expired()
 
-    def _committee(self) -> list[Candidate]:
-        """The plain GP, and its fellows if they can matter."""
-        pool, y = self.pool, self.space.runs.y
-        low, high = np.quantile(y, [0.1, 0.9])
-        # On results that span decades, an untransformed model would drown the small ones.
-        output = pool.ranked()[0].structure.output if 0 < low < high / 100 else pool.space.plain.output
-        first, *others = committee(pool.space, output)
-        if pool.out_of_time() or not (plain := pool.replay(first)).fit:
-            return []
-        if len(self.sizes) > 1 or self.discount(plain.fitted.corrected_error) < SMALLEST_DISCOUNT:
-            return [plain]
-        return [plain, *(pool.replay(recipe) for recipe in others if not pool.out_of_time())]
+    def _committee(self) -> dict[str, Candidate]:
+        """The plain GP, and its fellows if they can matter and the table is small enough to hold them all."""
+        found: dict[str, Candidate] = {}
+        for name, recipe in committee(self.pool.space).items():
+            if self.pool.out_of_time() or not (candidate := self.pool.replay(recipe)).fit:
+                break
+            if candidate not in found.values():
+                found[name] = candidate
+            if (
+                len(self.sizes) > 1
+                or self.discount(found["plain"].fitted.corrected_error) < heuristics.SMALLEST_WEIGHT
+            ):
+                break
+        return found
 
-    def discount(self, squared_error: float) -> float:
-        """The share of its weight that a plain model with this leave-one-out error keeps."""
-        leaders = np.mean([c.fitted.corrected_error for c in distinct(self.pool.ranked(), 3)])
-        # The noisier the runs, the more the leaders' errors are flattered by their having been chosen.
-        return float(min((2.2 + 40 * leaders) * leaders / squared_error, 1.0) ** 3)
+    def discount(self, squared_error: float, log_score: float = np.inf) -> float:
+        """The share of its weight that a plain model keeps, given its mean leave-one-out scores.
+
+        The log score shows a model that drowns the small results, which the squared error does not.
+        """
+        leaders = [candidate.fitted for candidate in distinct(self.pool.ranked(), 3)]
+        by_error = squared_error / np.mean([fit.corrected_error for fit in leaders])
+        by_score = np.exp(min(2 * (np.mean([fit.loo_log_density for fit in leaders]) - log_score), 50))
+        return float(
+            min(heuristics.TOLERATED_LOSS / max(by_error, by_score), 1.0) ** heuristics.DISCOUNT_POWER
+        )
 
     def _promote(self, rung: int) -> None:
         """Successive halving: the better half goes on to more rows, from where it stood."""

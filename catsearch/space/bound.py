@@ -136,6 +136,29 @@ class BoundSpace:
         names = ("bounded", "power", "none", "asinh", "log")
         return [name for name in names if name in self._usable_outputs] or ["none"]
 
+    @cached_property
+    def links(self) -> list[str]:
+        """The plain GP's first. A soft link blurs the results a little, so known noise rules it out."""
+        runs, allowed = self.runs, self.definition.links
+        enough = len(runs) >= heuristics.FEWEST_RUNS_FOR_FITTED_OUTPUT
+        soft = enough and runs.noise_std is None and "none" in self.outputs and not runs.constant
+        # With nearly all results on a limit, little would pin the scale of the process.
+        censored = (
+            runs.sides.any() and np.sum(runs.sides == 0) >= heuristics.FEWEST_RUNS_FOR_FITTED_OUTPUT / 2
+        )
+        usable = {"censored": censored, "identity": True, "logistic": soft, "softplus": soft}
+        return [name for name in usable if usable[name] and name in allowed] or ["identity"]
+
+    @cached_property
+    def noise_sources(self) -> list[str]:
+        """What the noise may be found to vary with."""
+        runs = self.runs
+        if runs.noise_std is not None or not self.definition.nugget:
+            return []
+        sizes = {"size": 2, "inputs": len(runs.low), "levels": sum(runs.n_levels)}
+        most = len(runs) / heuristics.RUNS_PER_NOISE_PARAMETER
+        return [name for name, size in sizes.items() if 0 < size <= most and name in self.definition.noise]
+
     def affords(self, kernel: LevelKernel) -> bool:
         """Whether the runs can tell the kernel's parameters, at a bearable cost."""
         most = max(min(heuristics.PARAMETERS_PER_RUN * len(self.runs), heuristics.MOST_PARAMETERS), 1)
@@ -164,7 +187,11 @@ class BoundSpace:
         core = Term(kernel, self.inputs, tuple((f, self._plain_kernel(f)) for f in self.factors))
         output = "none" if "none" in self.outputs else self.outputs[0]
         trend = "constant" if "constant" in self.definition.trends else self.definition.trends[0]
-        structure = Structure((core,), output, trend=trend, nugget=self.definition.nugget)
+        noise = ("batches",) if self.runs.batched and "batches" in self.definition.noise else ()
+        link = self.links[0] if output == "none" or self.links[0] == "censored" else "identity"
+        structure = Structure(
+            (core,), output, trend=trend, nugget=self.definition.nugget, noise=noise, link=link
+        )
         return structure.given_outputs(self.runs.level_quantiles)
 
     @cached_property

@@ -14,7 +14,7 @@ from catsearch.errors import InputError, did_you_mean
 from catsearch.estimation.floors import DEFAULT_FLOORS, Floors
 from catsearch.kernels import REGISTRY
 from catsearch.kernels.outputs import OUTPUTS
-from catsearch.kernels.structure import NUMERIC_KERNELS, TRENDS
+from catsearch.kernels.structure import LINKS, NOISE_SOURCES, NUMERIC_KERNELS, TRENDS
 from catsearch.members import MEMBER_KINDS
 from catsearch.model.front import CRITERIA
 from catsearch.options import check_choice
@@ -59,6 +59,9 @@ class SearchSpace(_Section):
     factors: dict[str, tuple[str, ...]] = {}
     outputs: tuple[str, ...] = Field(default=tuple(OUTPUTS), min_length=1)
     trends: tuple[str, ...] = Field(default=TRENDS, min_length=1)
+    links: tuple[str, ...] = Field(default=LINKS, min_length=1)
+    noise: tuple[str, ...] = NOISE_SOURCES
+    outliers: bool = True
     log_inputs: bool = True
     warp_inputs: bool = True
     sums: bool = True
@@ -80,7 +83,9 @@ class SearchSpace(_Section):
         except ValidationError as error:
             raise InputError(f"Search space: {explained(error)}") from None
 
-    @field_validator("kernels", "levels", "outputs", "trends", "criteria", "factors", "members")
+    @field_validator(
+        "kernels", "levels", "outputs", "trends", "criteria", "factors", "members", "links", "noise"
+    )
     @classmethod
     def _known_names(cls, names: Any, info: Any) -> Any:
         known = {
@@ -89,6 +94,8 @@ class SearchSpace(_Section):
             "trends": TRENDS,
             "criteria": CRITERIA,
             "members": MEMBER_KINDS,
+            "links": LINKS,
+            "noise": NOISE_SOURCES,
         }
         for listed in names.values() if isinstance(names, dict) else [names or ()]:
             if not listed and isinstance(names, dict):

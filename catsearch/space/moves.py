@@ -14,6 +14,7 @@ import numpy as np
 from catsearch import heuristics
 from catsearch.estimation.hints import LevelHints
 from catsearch.gp.crossvalidation import leave_one_out
+from catsearch.gp.links import SOFT_LINKS
 from catsearch.gp.posterior import Posterior
 from catsearch.kernels import Factor, Independent, LevelKernel, Structure, Term
 from catsearch.space.bound import BoundSpace
@@ -30,7 +31,9 @@ class Move(NamedTuple):
 class Parent:
     """A fitted structure, as a source of proposals."""
 
-    def __init__(self, posterior: Posterior, space: BoundSpace) -> None:
+    def __init__(self, posterior: Posterior, space: BoundSpace, error: float) -> None:
+        """`error` is its leave-one-out error, over the standard deviation of y."""
+        self.noisy = error > heuristics.NOISELESS
         self.posterior, self.space, self.structure = posterior, space, posterior.structure
         self.hints = [LevelHints(posterior, f) for f in range(len(space.runs.n_levels))]
 
@@ -113,7 +116,32 @@ def _output(parent: Parent, move: Move) -> Structure | None:
             and abs(posterior.transform.theta[0]) < heuristics.NEARLY_LOG
         )
         return replace(parent.structure, output="log") if near_log else None
-    return replace(parent.structure, output=move.option) if move.option in parent.space.outputs else None
+    if move.option not in parent.space.outputs:
+        return None
+    structure = replace(parent.structure, output=move.option)
+    if move.option == "none":
+        return structure
+    # A transform does the job of a soft link, and ties the noise to the size of the result as well.
+    link = parent.space.plain.link if structure.link in SOFT_LINKS else structure.link
+    noise = tuple(source for source in structure.noise if source != "size")
+    return None if link in SOFT_LINKS else replace(structure, link=link, noise=noise)
+
+
+def _link(parent: Parent, move: Move) -> Structure | None:
+    if move.option not in parent.space.links:
+        return None
+    if move.option not in SOFT_LINKS:
+        return replace(parent.structure, link=move.option)
+    return replace(parent.structure, link=move.option, output="none") if parent.noisy else None
+
+
+def _noise(parent: Parent, move: Move) -> Structure | None:
+    """Let the noise vary with one more thing, or no longer."""
+    if move.option not in parent.space.noise_sources or not parent.noisy:
+        return None
+    if move.option == "size" and parent.structure.output != "none":
+        return None
+    return replace(parent.structure, noise=tuple(set(parent.structure.noise) ^ {move.option}))
 
 
 def _logs(parent: Parent, move: Move) -> Structure:
@@ -176,7 +204,10 @@ def _sum(parent: Parent, move: Move) -> Structure | None:
     if move.option in ("faded", "alone"):
         variances = parent.posterior.state.variances
         floor = (
-            max(parent.posterior.state.noise.mean(), heuristics.FADED_VARIANCE)
+            max(
+                np.median(parent.posterior.state.noise) if structure.link == "identity" else 0.0,
+                heuristics.FADED_VARIANCE,
+            )
             if move.option == "faded"
             else np.inf
         )
@@ -203,6 +234,8 @@ def _sum(parent: Parent, move: Move) -> Structure | None:
 SHAPE_MOVES: dict[str, Callable[[Parent, Move], Structure | None]] = {
     "kernel": _kernel,
     "output": _output,
+    "link": _link,
+    "noise": _noise,
     "logs": _logs,
     "warps": _warps,
     "trend": _trend,

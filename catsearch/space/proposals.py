@@ -22,6 +22,7 @@ def proposals(space: BoundSpace) -> list[Proposal]:
         "levels": _levels,
         "terms": _terms,
         "transforms": _transforms,
+        "observations": _observations,
         "shape": _shape,
         "simplify": _simplify,
     }
@@ -30,25 +31,29 @@ def proposals(space: BoundSpace) -> list[Proposal]:
     ]
 
 
-def committee(space: BoundSpace, output: str) -> list[tuple[Move, ...]]:
-    """Recipes of the plain GP on that output, then of plain but unlike models."""
-    offsets, onehot, variances = Move("sum", "offsets"), Move("onehot", 0), Move("variances", True)
-    logs, rough = Move("logs"), Move("kernel", "matern32")
-    bent = [Move("warps", "all")]
-    if output == space.plain.output:
-        bent.insert(0, Move("output", "bounded"))
-    recipes = [
-        (logs, offsets, onehot),
-        (logs, offsets, Move("lvgp", 1)),
-        (logs, Move("sum", "main effects"), Move("sum", "by input"), rough),
-        (rough, offsets, onehot, variances),
-        (rough, offsets, Move("hypersphere", 1)),
-        (*bent, offsets, onehot, variances),
-        (*bent, Move("sum", "by factor"), onehot),
-    ]
+def committee(space: BoundSpace) -> dict[str, tuple[Move, ...]]:
+    """Recipes of the plain GP, then of plain but unlike models, less the moves that the space forbids."""
+    offsets, main, onehot, logs = (
+        Move("sum", "offsets"),
+        Move("sum", "main effects"),
+        Move("onehot", 0),
+        Move("logs"),
+    )
+    recipes: dict[str, tuple[Move, ...]] = {
+        "plain": (),
+        "one-hot": (logs, offsets, onehot),
+        "additive": (logs, main, Move("sum", "by input"), Move("kernel", "matern32")),
+        "rough": (Move("kernel", "matern12"), offsets, onehot),
+        "warped": (Move("output", "bounded"), Move("warps", "all"), Move("sum", "by factor"), onehot),
+        "power": (Move("output", "power"), logs, main),
+        "logistic": (Move("link", "logistic"), logs, offsets, onehot),
+        "softplus": (Move("link", "softplus"), logs, main),
+    }
     allowed = {proposal.move for proposal in proposals(space)}
-    start = Move("baseline", 0), Move("output", output)
-    return [(*start, *(move for move in recipe if move in allowed)) for recipe in [(), *recipes]]
+    return {
+        name: (Move("baseline", 0), *(move for move in recipe if move in allowed))
+        for name, recipe in recipes.items()
+    }
 
 
 def _listed(kind: str, options: Iterable[object], boost: float = 1.0) -> _Moves:
@@ -89,6 +94,11 @@ def _transforms(space: BoundSpace) -> _Moves:
         yield from _listed("warps", ("all", "strong"))
     if space.positive:
         yield from _listed("logs", [None])
+
+
+def _observations(space: BoundSpace) -> _Moves:
+    yield from _listed("link", space.links if len(space.links) > 1 else ())
+    yield from _listed("noise", space.noise_sources)
 
 
 def _shape(space: BoundSpace) -> _Moves:

@@ -10,6 +10,7 @@ from catsearch.data.columns import as_label
 from catsearch.data.runs import Runs
 from catsearch.data.schema import Schema
 from catsearch.errors import InputError
+from catsearch.gp.links import SOFT_LINKS
 from catsearch.gp.noise import allows_output
 from catsearch.kernels import Factor, LevelKernel, Structure, Term, level_kernel
 from catsearch.kernels.outputs import OUTPUTS
@@ -72,6 +73,8 @@ class StatedStructure(BaseModel):
     warp_inputs: bool | tuple[Column, ...] = False
     trend: str = "constant"
     nugget: bool = True
+    noise: tuple[str, ...] = ()
+    link: str = "identity"
 
     @classmethod
     def of(cls, structure: Structure, schema: Schema) -> Self:
@@ -97,6 +100,8 @@ class StatedStructure(BaseModel):
             warp_inputs=named(structure.warped) or False,
             trend=structure.trend,
             nugget=structure.nugget,
+            noise=structure.noise,
+            link=structure.link,
         )
 
     def as_data(self) -> dict[str, Any]:
@@ -142,7 +147,13 @@ class StatedStructure(BaseModel):
             positions(self.warp_inputs),
             self.trend,
             self.nugget,
+            tuple(source for source in self.noise if source != "batches" or runs.batched),
+            self.link,
         )
+        if self.link in SOFT_LINKS and (self.output != "none" or runs.noise_std is not None or runs.constant):
+            raise InputError(
+                f"The {self.link} link needs output='none', results that vary, and no known noise."
+            )
         if not OUTPUTS[self.output].applies(runs.y):
             raise InputError(
                 f"The {self.output} transform does not suit {schema.target!r}, which runs from "

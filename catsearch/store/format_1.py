@@ -41,6 +41,11 @@ def migrated(old: Plain, arrays: dict[str, np.ndarray]) -> tuple[Plain, dict[str
         "noise_std": {"array": "noise_std"} if "noise_std" in arrays else None,
         "bounds": old["bounds"],
         "limits": _limits(y, *old["bounds"]),
+        "noise_column": None,
+        "suspects": [],
+        "gaps": [],
+        "usual_noise": None,
+        "fence": np.inf,
         "calibration": old["calibration"],
         "members": members,
         "estimates": [
@@ -62,6 +67,7 @@ def migrated(old: Plain, arrays: dict[str, np.ndarray]) -> tuple[Plain, dict[str
         "format": 2,
         "written_by": old["written_by"],
         "inputs": schema,
+        "index": list(range(len(y))),
         "named_columns": record.get("named_columns", False),
         "group_blocks": old["group_blocks"],
         "source": _source(record),
@@ -113,7 +119,10 @@ def _estimate(old: Plain, arrays: dict[str, np.ndarray], structure: Plain, theta
         "restricted": old["restricted"],
         "delta_method": old["drifts"],
         "output_knees": _knees(structure["output"], bending, arrays["y"].min(), arrays["y"].max()),
-        "log_knee": 0.25,
+        "log_knees": arrays["x"].min(axis=0)[structure["logged"]] / 4,
+        "warp_reach": np.inf,
+        "steepest": np.inf,
+        "sites": None,
     }
 
 

@@ -1,6 +1,6 @@
 """A model as the plain data of the current format, and back."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -8,18 +8,20 @@ import pandas as pd
 
 from catsearch.data import limits
 from catsearch.data.cells import Dialect
+from catsearch.data.columns import as_label
 from catsearch.data.dataset import Dataset
 from catsearch.data.runs import Runs
 from catsearch.data.schema import Points, Schema
 from catsearch.data.source import Source
 from catsearch.ensemble.average import Ensemble
 from catsearch.ensemble.calibration import Calibration
+from catsearch.ensemble.gaps import Gap
 from catsearch.errors import InputError
 from catsearch.gp.estimate import estimate_from_json, estimate_to_json
 from catsearch.levels.relations import Relations
 from catsearch.members import MEMBER_KINDS, Member
 from catsearch.model.fitted import Model
-from catsearch.model.records import Candidates, Origin, SearchRecord, Validation
+from catsearch.model.records import Candidates, Origin, SearchRecord, Suspect, Validation
 from catsearch.version import __version__
 
 FORMAT = 2
@@ -37,6 +39,7 @@ def translated(model: Model) -> tuple[Plain, Arrays]:
         "format": FORMAT,
         "written_by": __version__,
         "inputs": {name: getattr(schema, name) for name in ("columns", "numeric", *_LEVEL_LISTS)},
+        "index": [as_label(label) for label in dataset.index],
         "named_columns": dataset.named_columns,
         "group_blocks": runs.group_blocks,
         "source": None if dataset.source is None else asdict(dataset.source),
@@ -54,7 +57,12 @@ def _output(model: Model, arrays: Arrays, prefix: str) -> Plain:
         "y": runs.y,
         "noise_std": runs.noise_std,
         "bounds": runs.bounds,
+        "noise_column": schema.noise_column,
+        "suspects": [suspect._asdict() for suspect in model.left_out],
         "limits": ensemble.limits,
+        "gaps": [gap._asdict() for gap in ensemble.gaps],
+        "usual_noise": ensemble.usual_noise,
+        "fence": ensemble.fence,
         "calibration": ensemble.calibration._asdict(),
         "members": [
             {"kind": member.kind, "weight": weight, "row": row, "state": member.to_state(schema)}
@@ -106,7 +114,10 @@ def model_from(description: Plain, arrays: Arrays) -> Model:
     """Undo `translated`. Damage shows as ValueError, LookupError and their like."""
     (saved,) = description["outputs"]
     dataset = _dataset(description, saved, arrays)
-    schema, runs = dataset.schema, dataset.runs
+    suspects = tuple(Suspect(**suspect) for suspect in saved["suspects"])
+    schema, ends = dataset.schema, (saved["limits"][0], saved["limits"][1])
+    believed = dataset.runs.without(np.array([suspect.row for suspect in suspects], dtype=int))
+    runs = replace(believed, saved_limits=ends)
     ensemble = Ensemble(
         [
             _member(member["kind"], _fetched(member["state"], arrays), schema, runs)
@@ -114,7 +125,10 @@ def model_from(description: Plain, arrays: Arrays) -> Model:
         ],
         np.array([member["weight"] for member in saved["members"]]),
         Calibration(**saved["calibration"]),
-        (saved["limits"][0], saved["limits"][1]),
+        ends,
+        tuple(Gap(**gap) for gap in saved["gaps"]),
+        saved["usual_noise"],
+        saved["fence"],
     )
     _verify(ensemble, _fetched(saved["check"], arrays))
     tables = {name: pd.DataFrame(table) for name, table in saved["tables"].items()}
@@ -135,7 +149,9 @@ def model_from(description: Plain, arrays: Arrays) -> Model:
         ensemble=ensemble,
         candidates=candidates,
         origin=Origin(**saved["origin"] | {"search": search and SearchRecord(**search)}),
-        held_out=saved["validation"] and Validation(saved["validation"], tables["held_out"]),
+        held_out=saved["validation"]
+        and Validation(saved["validation"], tables["held_out"], tables.get("by_part")),
+        left_out=suspects,
         remarks=tuple(saved["remarks"]),
         known_relations={
             entry["factor"]: _relations(_fetched(entry, arrays)) for entry in saved["relations"]
@@ -148,7 +164,13 @@ def _dataset(description: Plain, saved: Plain, arrays: Arrays) -> Dataset:
     by_factor = {
         part: {name: tuple(labels) for name, labels in inputs[part].items()} for part in _LEVEL_LISTS
     }
-    schema = Schema(tuple(inputs["columns"]), tuple(inputs["numeric"]), target=saved["target"], **by_factor)
+    schema = Schema(
+        tuple(inputs["columns"]),
+        tuple(inputs["numeric"]),
+        target=saved["target"],
+        noise_column=saved["noise_column"],
+        **by_factor,
+    )
     x, z, y = arrays["x"], arrays["z"].astype(np.intp), _fetched(saved["y"], arrays)
     limits.check_size(len(y), len(schema.columns))
     # The compiled loops do not check their indices.
@@ -179,7 +201,13 @@ def _dataset(description: Plain, saved: Plain, arrays: Arrays) -> Dataset:
         if state in saved["tables"]
     }
     return Dataset(
-        schema, runs, tuple(saved["table_notes"]), unfinished, source, description["named_columns"]
+        schema,
+        runs,
+        pd.Index(description["index"]),
+        tuple(saved["table_notes"]),
+        unfinished,
+        source,
+        description["named_columns"],
     )
 
 
