@@ -121,9 +121,9 @@ def _output(parent: Parent, move: Move) -> Structure | None:
     structure = replace(parent.structure, output=move.option)
     if move.option == "none":
         return structure
-    # A transform does the job of a soft link, and ties the noise to the size of the result as well.
+    # A transform does the job of a soft link, and of noise that varies.
     link = parent.space.plain.link if structure.link in SOFT_LINKS else structure.link
-    noise = tuple(source for source in structure.noise if source != "size")
+    noise = tuple(source for source in structure.noise if source == "batches")
     return None if link in SOFT_LINKS else replace(structure, link=link, noise=noise)
 
 
@@ -139,9 +139,11 @@ def _noise(parent: Parent, move: Move) -> Structure | None:
     """Let the noise vary with one more thing, or no longer."""
     if move.option not in parent.space.noise_sources or not parent.noisy:
         return None
-    if move.option == "size" and parent.structure.output != "none":
-        return None
-    return replace(parent.structure, noise=tuple(set(parent.structure.noise) ^ {move.option}))
+    structure = replace(parent.structure, noise=tuple(set(parent.structure.noise) ^ {move.option}))
+    # It competes with a transform: together, the two can write off the large results as noise.
+    if move.option == "batches" or "none" not in parent.space.outputs:
+        return structure
+    return replace(structure, output="none")
 
 
 def _logs(parent: Parent, move: Move) -> Structure:
