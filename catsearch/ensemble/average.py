@@ -68,10 +68,10 @@ class Ensemble:
         means, variances = np.array([member.predict(points) for member in self.members]).swapaxes(0, 1)
         if self.gaps:
             variances += np.outer(self.gap_scales**2, np.sum(self.gap_loadings(points) ** 2, axis=1))
-        for k, member in enumerate(self.members if noise else ()):
-            shift, variance = self._noise(member, points, means[k], noise_std)
-            means[k] += shift
-            variances[k] += variance
+        if noise:
+            shifts, added = self._noise(points, noise_std, means)
+            means += shifts
+            variances += added
         return self._mixture(means, variances)
 
     def _mixture(self, means: np.ndarray, variances: np.ndarray) -> Predictive:
@@ -91,39 +91,44 @@ class Ensemble:
         return np.array(deviations) / self.calibration.scale
 
     def _noise(
-        self, member: Member, points: Points, mean: np.ndarray | None, noise_std: np.ndarray | None
-    ) -> tuple[np.ndarray | float, np.ndarray]:
-        """The shift and the variance that a new run's noise brings on the member's scale."""
+        self, points: Points, noise_std: np.ndarray | None, means: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(members, rows): the shifts and the variances that a new run's noise brings on their scales."""
         if noise_std is None and self.usual_noise is None:
-            return 0.0, self._fitted_noise(member, points)
+            variances = self._fitted_noise(points)
+            return np.zeros_like(variances), variances
         known = np.full(points.n_rows, self.usual_noise) if noise_std is None else noise_std
-        return _carried(member.transform, member.mean(points) if mean is None else mean, known)
+        if means is None:
+            means = np.array([member.mean(points) for member in self.members])
+        carried = [_carried(member.transform, means[k], known) for k, member in enumerate(self.members)]
+        shifts, variances = np.array(carried).swapaxes(0, 1)
+        return shifts, variances
 
-    def _fitted_noise(self, member: Member, points: Points) -> np.ndarray:
+    def _fitted_noise(self, points: Points) -> np.ndarray:
         """Where the first member's noise varies, the others' follows it, each at its own mean size.
 
         The committee holds most of the weight, and its constant noise would level out the intervals.
         """
-        if (sizes := self._noise_sizes) is None:
-            return member.noise_variance(points)
-        return self.members[0].noise_variance(points) * sizes[self.members.index(member)]
+        if self._noise_sizes is None:
+            return self._own_noise(points)
+        return np.outer(self._noise_sizes, self.members[0].noise_variance(points))
+
+    def _own_noise(self, points: Points) -> np.ndarray:
+        return np.array([member.noise_variance(points) for member in self.members])
 
     @cached_property
     def _noise_sizes(self) -> np.ndarray | None:
         """Each member's mean noise variance over the first one's, or None if that one's is constant."""
         if np.ptp(first := self.members[0].noise_variance(self.runs.points)) <= 1e-9 * first.max():
             return None
-        return (
-            np.array([member.noise_variance(self.runs.points).mean() for member in self.members])
-            / first.mean()
-        )
+        return self._own_noise(self.runs.points).mean(axis=1) / first.mean()
 
     def left_out(self) -> Predictive:
         """The distribution of each run without it. The members were chosen with all runs in sight."""
         means, variances, _ = np.array([member.left_out for member in self.members]).swapaxes(0, 1)
-        for k, member in enumerate(() if self._noise_sizes is None else self.members):
-            signal = np.maximum(variances[k] - member.noise_variance(self.runs.points), 0)
-            variances[k] = signal + self._fitted_noise(member, self.runs.points)
+        if self._noise_sizes is not None:
+            points = self.runs.points
+            variances = np.maximum(variances - self._own_noise(points), 0) + self._fitted_noise(points)
         return self._mixture(means, variances)
 
     def without_idle(self) -> "Ensemble":
@@ -171,20 +176,21 @@ class Ensemble:
         drawn = np.empty((count, points.n_rows))
         source = rng.choice(len(self.members), size=count, p=self.weights)
         with one_thread():
+            shifts, variances = np.zeros((2, len(self.members), points.n_rows))
+            if noise and points.n_rows:
+                shifts, variances = self._noise(points, noise_std)
+            n_bumps = self.gap_loadings(points.take(slice(1))).shape[1]
             for k in np.unique(source) if points.n_rows else []:
                 member, chosen = self.members[k], np.flatnonzero(source == k)
-                shifts, variances = np.zeros((2, points.n_rows))
-                if noise:
-                    shifts[:], variances[:] = self._noise(member, points, None, noise_std)
-                bumps = rng.standard_normal((len(chosen), self.gap_loadings(points.take(slice(1))).shape[1]))
+                bumps = rng.standard_normal((len(chosen), n_bumps))
                 for rows, mean, deviation, normal in normal_scores(
-                    member, points, len(chosen), rng, variances, anchors, block
+                    member, points, len(chosen), rng, variances[k], anchors, block
                 ):
                     if self.gaps:
                         loadings = self.gap_scales[k] * self.gap_loadings(points.take(rows))
                         wider = np.sqrt(deviation**2 + np.sum(loadings**2, axis=1))
                         deviation, normal = wider, (deviation * normal + bumps @ loadings.T) / wider
-                    t = mean + shifts[rows] + deviation * self.calibration.stretch(normal)
+                    t = mean + shifts[k, rows] + deviation * self.calibration.stretch(normal)
                     drawn[np.ix_(chosen, rows)] = member.transform.inverse(t)
         return np.clip(drawn, *self.limits, out=drawn).T
 

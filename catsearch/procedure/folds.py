@@ -68,7 +68,8 @@ class Fold:
             return None
         with one_thread():
             ensemble = selection.ensemble()
-            runs, traded = ensemble.runs, selection.traded and selection.with_traded_leader().ensemble()
+            runs, used = ensemble.runs, ensemble.without_idle()
+            traded = selection.traded and selection.with_traded_leader().ensemble()
             return FoldResult(
                 rows=self.rows,
                 predictive=ensemble.predictive(self.points, noise_std=self.noise_std),
@@ -76,9 +77,9 @@ class Fold:
                 parts=selection.parts,
                 prior=selection.prior,
                 plain=selection.plain,
-                own=own_residuals(ensemble.without_idle()),
+                own=own_residuals(used),
                 forest=forest_predictions(runs, self.points, plan.seed),
-                groups=[level_groups(ensemble.without_idle(), f) for f in range(len(runs.n_levels))],
+                groups=[level_groups(used, f) for f in range(len(runs.n_levels))],
             )
 
     def refit(self, recipes: list[Recipe], plan: Plan, clock: Clock, journal: Journal) -> list[Refit] | None:
