@@ -51,7 +51,7 @@ Groups = dict[str, list[list[str]]]  # by factor
 
 def clustered(distance: np.ndarray, labels: list[str]) -> list[list[str]]:
     """The hierarchical clustering with the best silhouette."""
-    return [[labels[a] for a in group] for group in as_grouping(cuts(distance, len(labels))[0][1])]
+    return [[labels[a] for a in group] for group in as_grouping(cuts(distance, len(labels))[0])]
 
 
 def msd_groups(train: pd.DataFrame, factor: str) -> list[list[str]]:

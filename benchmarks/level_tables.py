@@ -151,3 +151,20 @@ def level_table(name: str, seed: int, **changes) -> tuple[pd.DataFrame, list[str
     labels = np.array([f"L{i:02d}" for i in rng.permutation(count)])
     table = pd.DataFrame(x, columns=[f"x{j}" for j in range(inputs)]).assign(u=labels[position])
     return table.assign(y=y + noise * y.std() * rng.standard_normal(len(y))), labels.tolist()
+
+
+def known_groups(seed: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """A noisy table whose levels fall at random into groups of equal ones, and the group of each level."""
+    rng = np.random.default_rng([seed, 5])
+    count = rng.integers(4, 13)
+    n_groups = rng.integers(1, count + 1) if seed % 4 else (1, count)[seed % 8 // 4]
+    group = rng.integers(n_groups, size=count) if n_groups < count else np.arange(count)
+    level = rng.permutation(np.repeat(np.arange(count), rng.integers(4, 12)))
+    x, curves = rng.random((len(level), 2)), random_curves(n_groups, rng, 0.4)
+    effect = rng.standard_normal(n_groups)[group[level]] + rng.choice([0, 0.7]) * curves(x, group[level])
+    y = (
+        shared(x)
+        + rng.choice([0.3, 0.6, 1.2]) * effect
+        + rng.choice([0.1, 0.3, 0.6]) * rng.standard_normal(len(x))
+    )
+    return pd.DataFrame({"x0": x[:, 0], "x1": x[:, 1], "u": [f"L{a:02d}" for a in level], "y": y}), group

@@ -4,58 +4,11 @@ They decide which structures are tried, in what order, from where and for how lo
 saved model's answers, so they can be retuned freely. `python -m benchmarks.ablation` measures them.
 """
 
-# --- The order of the trials. A priority runs from 0 to 1, and higher ones are tried first.
+# --- The trials. Their order comes from `search.sampler`, whose weights are learned and not set by hand.
 
-# Themes tried in this order on the leader, before optuna has anything to learn from.
-OPENING = (
-    "levels", "levels", "transforms", "terms", "transforms", "levels", "shape", "terms", "simplify", "levels",
-    "terms", "simplify", "observations", "observations", "observations", "observations", "levels", "shape",
-    "transforms", "simplify", "levels", "terms", "simplify", "levels", "shape", "simplify", "levels",
-    "transforms",
-)  # fmt: skip
-FAMILY_PRIORITY = {
-    "lvgp": 1.0,
-    "lowrank": 0.9,
-    "ordinal": 0.6,
-    "nested": 0.48,
-    "onehot": 0.42,
-    "hypersphere": 0.4,
-    "cs": 0.3,
-    "cosine": 0.25,
-    "none": 0.2,
-    "ehh": 0.2,
-    "wasserstein": 0.15,
-    "independent": 0.1,
-}
-OTHER_FAMILY_PRIORITY = 0.4  # of a level kernel that a user registers
-MOST_VARIANTS = 10  # of one family
-NEXT_VARIANT = 0.7  # each variant has this share of the priority of the one before
-ONE_FACTOR = 0.55  # a move on one factor has this share of the priority of the same move on all
-MOVE_PRIORITY: dict[str, dict[object, float]] = {
-    "variances": {True: 0.45, False: 0.2},
-    "sum": {
-        "main effects": 0.9,
-        "by input": 0.85,
-        "by factor": 0.8,
-        "offsets": 0.4,
-        "by pair": 0.35,
-        "level effects": 0.25,
-        "shared curve": 0.65,
-        "faded": 0.85,
-        "alone": 0.25,
-    },
-    "output": {"bounded": 0.9, "power": 0.55, "asinh": 0.4, "log": 0.45, "none": 0.7, "round": 0.8},
-    "warps": {"all": 0.8, "strong": 0.5, "none": 0.25},
-    "link": {"logistic": 0.95, "softplus": 0.7, "censored": 0.6, "identity": 0.5},
-    "noise": {"inputs": 0.9, "levels": 0.8, "size": 0.75},
-    "logs": {None: 0.4},
-    "kernel": {"gaussian": 0.7, "matern52": 0.5, "matern32": 0.35, "matern12": 0.2},
-    "trend": {"linear": 0.6, "quadratic": 0.45, "constant": 0.2},
-    "include": {count: 0.3 / count**0.2 for count in (1, 3, 8)},
-    "prune": {"free": 0.3, "inert": 0.8, "weak": 0.6},
-}
-SCREENED_BOOST = 1 / 0.3  # on the moves that bring inputs back, where screening has left many out
-WORTHWHILE_GAIN = 2.0  # in ranking score; a move that gains less loses priority
+MOST_VARIANTS = 10  # of one family of level kernels
+INCLUDED_AT_ONCE = (1, 3, 8)  # left-out inputs that one move brings back
+FRONT_PARENTS = 3  # members of the front that a trial may start from, beside the leaders
 
 # --- How long a fit goes on.
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.spatial.distance import pdist, squareform
-from sklearn.metrics import silhouette_samples, silhouette_score
+from sklearn.metrics import silhouette_score
 
-from catsearch.gp.clustering import all_cuts, as_grouping, cuts, distances, seriate, silhouettes
+from catsearch.gp.clustering import as_grouping, cuts, distances, seriate, silhouette
 
 
 def test_distances_are_root_mean_squares_also_in_a_stack():
@@ -17,19 +17,17 @@ def test_cuts_agree_with_scipy_and_scikit_learn(count):
     for seed in range(5):
         condensed = pdist(np.random.default_rng(seed).standard_normal((count, 2)))
         distance, tree = squareform(condensed), linkage(condensed, "average")
-        widths, memberships = all_cuts(distance, 8)
-        assert len(widths) == min(8, count - 1) - 1
-        for n_groups, (width, membership) in enumerate(zip(widths, memberships, strict=True), 2):
-            assert as_grouping(membership) == as_grouping(cut_tree(tree, n_groups).ravel())
-            assert width == pytest.approx(silhouette_score(distance, membership, metric="precomputed"))
-            expected = silhouette_samples(distance, membership, metric="precomputed")
-            assert np.allclose(silhouettes(distance, membership), expected)
-        assert [width for width, _ in cuts(distance)] == sorted(widths, reverse=True)
+        found = cuts(distance, 8)
+        expected = {as_grouping(cut_tree(tree, k).ravel()) for k in range(2, min(8, count - 1) + 1)}
+        assert set(map(as_grouping, found)) == expected
+        widths = [silhouette_score(distance, membership, metric="precomputed") for membership in found]
+        assert [silhouette(distance, membership) for membership in found] == pytest.approx(widths)
+        assert widths == sorted(widths, reverse=True)
 
 
 def test_cuts_of_few_or_equal_levels():
-    assert cuts(np.zeros((1, 1))) == cuts(1 - np.eye(2)) == []
-    assert [width for width, _ in cuts(np.zeros((5, 5)))] == [0, 0, 0]
+    assert cuts(np.zeros((1, 1)), 8) == cuts(1 - np.eye(2), 8) == []
+    assert len(cuts(np.zeros((5, 5)), 8)) == 3
 
 
 def test_seriate_unrolls_a_horseshoe():

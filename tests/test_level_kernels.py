@@ -147,7 +147,9 @@ def table():
 @pytest.mark.parametrize("kernel", examples(6), ids=label)
 def test_each_example_fits_saves_and_loads(kernel, table, tmp_path):
     X, y = table
-    model = GPRegressor(levels={"kind": kernel}, n_starts=1).fit(X, y)
+    numbers = pd.DataFrame(np.random.default_rng(0).random((12, 3)))
+    descriptors = {"kind": numbers} if kernel.name == "descriptors" else None
+    model = GPRegressor(levels={"kind": kernel}, n_starts=1, descriptors=descriptors).fit(X, y)
     assert model.leaderboard_["loo_q2"][0] > 0.5
     model.save(tmp_path / "model.catsearch")
     loaded, new = catsearch.load(tmp_path / "model.catsearch"), pd.DataFrame({"x": 0.5, "kind": [0, 5, 99]})

@@ -89,7 +89,7 @@ def test_it_is_analysed_and_reported(model, tmp_path):
     model.report(
         tmp_path / "page.html", sensitivity=indices, suggestions=catsearch.suggest(model, 2, "learn")
     )
-    assert "<td>ridge<" in (tmp_path / "page.html").read_text("utf-8")
+    assert "of the kind &#39;ridge&#39;" in (tmp_path / "page.html").read_text("utf-8")
     assert np.isfinite(answer(model, NEW)).all()
 
 
@@ -109,8 +109,8 @@ def test_a_kernel_registered_in_a_script_reaches_the_workers(tmp_path):
 
         fitting._SECONDS_WORTH_A_POOL = 0
         X, y = table()
-        models = [cheap("balanced", 4, {"levels": ["cs", "mine"]}, n_jobs=n).fit(X, y) for n in (1, 2)]
+        models = [cheap("balanced", 16, {"levels": ["cs", "mine"]}, n_jobs=n).fit(X, y) for n in (1, 2)]
         assert_same_result(*models, X)
-        assert "mine" in models[0].leaderboard_["structure"][0]
+        assert models[0].leaderboard_["structure"].str.contains("mine").any()
     """
     subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True)

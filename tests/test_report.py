@@ -74,6 +74,8 @@ def analysed(searched):
     analyses = Analyses(indices, catsearch.main_effects(model), propagation, batch)
     failed = {
         "structure": "<b>broken",
+        "description": "<b>broken",
+        "simplest": False,
         "failure": "singular",
         "hypothesis": "",
         "weight": 0.0,
@@ -100,8 +102,8 @@ def browser():
         (
             "analysed",
             "sobol-indices main-effects exceedance suggestions suggestion-map best-so-far "
-            "correlation-i-kind-2 gap-i-kind-2 stability-i-kind-2 predicted-observed alpha-pi "
-            "pareto-front-1 pareto-front-2 nsga2-front",
+            "correlation-i-kind-2 responses-i-kind-2 tree-i-kind-2 stability-i-kind-2 predicted-observed "
+            "alpha-pi pareto-front nsga2-front",
         ),
         ("stated", "correlation-i-kind-2 latent-i-kind-2 predicted-observed output-warping input-warping"),
     ],
@@ -145,6 +147,11 @@ def test_the_page_works_offline_in_a_browser(browser, request, tmp_path, which, 
     assert all(label in page.inner_text("#verdict") for label in HOSTILE)
     assert page.locator("b, i, u, em, script").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+    for number in range(min(page.locator("#figure-pareto-front svg a:has(text)").count(), 2)):
+        label = page.locator("#figure-pareto-front svg a:has(text)").nth(number)
+        label.locator("text").click()
+        assert label.text_content().startswith(f"No. {page.inner_text('tr:target td')}:")
 
     for link in page.locator("#figure-correlation-i-kind-2 a").all():
         with page.expect_download() as started:

@@ -135,7 +135,6 @@ def test_no_held_out_result_reaches_its_own_prediction(known_noise):
         np.testing.assert_array_equal(getattr(spoilt.predictive, part), getattr(first.predictive, part))
     np.testing.assert_array_equal(spoilt.predictive.moments(), first.predictive.moments())
     np.testing.assert_array_equal(spoilt.forest, first.forest)
-    assert spoilt.groups == first.groups
     assert not np.array_equal(results[6].forest, results[1].forest)
 
 

@@ -160,7 +160,7 @@ def test_retuning_changes_no_saved_model(retuned, monkeypatch, tmp_path):
     far = pd.concat([NEW, NEW.assign(depth=0.1)])
     expected, groups = model.predict_table(far), model.groups("soil")
     retuned()
-    monkeypatch.setattr("catsearch.levels.relations.supported_groups", lambda responses: None)
+    monkeypatch.setattr("catsearch.levels.relations.Partitions", lambda responses: None)
     loaded = catsearch.load(tmp_path / "model")
     pd.testing.assert_frame_equal(loaded.predict_table(far), expected)
     assert loaded.groups("soil") == groups and len(groups) == 2

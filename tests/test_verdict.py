@@ -49,11 +49,6 @@ def validated(model, error=0.2, claimed=1.0, plain=0.6, forest=0.9, rows=200):
     return replace(model, held_out=Validation(scores_of(held_out, "outer folds"), held_out))
 
 
-def with_folds(model, groups):
-    search = replace(model.origin.search, fold_groups={"soil": groups})
-    return replace(model, origin=replace(model.origin, search=search))
-
-
 def with_candidates(model, **changes):
     return replace(model, candidates=replace(model.candidates, **changes))
 
@@ -118,14 +113,9 @@ def test_without_validation_no_score_is_given(model, table):
         assert "Q²" not in " ".join(verdict(unvalidated))
 
 
-def test_groups_are_named_and_folds_that_disagree_make_them_tentative(model):
-    found = [list(group) for group in model.relations("soil").groups]
-    agreed, split = (
-        " ".join(verdict(with_folds(model, [found] * k + [[list(range(6))]] * (5 - k)))) for k in (5, 1)
-    )
-    assert "{a, c, e} and {b, d, f}" in agreed
-    assert "well supported" in agreed and "5 of 5" in agreed
-    assert "tentative" in split and "1 of 5" in split
+def test_groups_are_named_with_their_probability(model):
+    text = " ".join(verdict(model))
+    assert "2 groups that give like results: {a, c, e} and {b, d, f}. The probability of exactly" in text
 
 
 def test_hypotheses_get_their_odds(model):
@@ -133,7 +123,8 @@ def test_hypotheses_get_their_odds(model):
     row |= {"gain_over_no_structure": -np.log(50), "lead_over_best_rival": np.nan}
     tested = with_candidates(model, hypotheses=pd.DataFrame([row]))
     sentence = (
-        'The hypothesis "wet" on soil is rejected: it is 50 times less likely than levels with no structure.'
+        'The hypothesis "wet" on soil is rejected: it explains the runs 50 times worse than levels with '
+        "no structure."
     )
     assert sentence in verdict(tested)
     assert (
@@ -142,12 +133,10 @@ def test_hypotheses_get_their_odds(model):
     )
 
 
-@pytest.mark.parametrize(
-    ("gap", "words"), [(1, "the leading 2 are indistinguishable"), (5, "150 times more")]
-)
-def test_structures_that_tie_are_called_indistinguishable(model, gap, words):
-    evidence = np.r_[0, -gap, np.full(len(model.leaderboard) - 2, -50)]
-    assert words in verdict(with_candidates(model, board=model.leaderboard.assign(log_evidence=evidence)))[-1]
+def test_structures_are_compared_by_their_weights_alone(model):
+    board, text = model.leaderboard, verdict(model)[-1]
+    assert board["description"][board["weight"].idxmax()] in text and "likely" not in text
+    assert len(model.member_rows) == 1 or f"most weight, {board['weight'].max():.0%}" in text
 
 
 def test_a_constant_result_has_an_undefined_q2(table):

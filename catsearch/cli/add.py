@@ -96,11 +96,15 @@ def _new_runs(
         raise InputError("The earlier runs had known noise. Name its column with --noise-std.")
     table = read_sheet(data, [*schema.columns, schema.target], sheet, decimal, 5 * MAX_ROWS)
     spelt = {table.require(name, ", which the model needs"): name for name in schema.columns}
+    joined = {
+        found: name for names in schema.joined.values() for name in names if (found := table.find(name))
+    }
+    spelt |= joined
     used = {*spelt, *(table.require(name) for name in (schema.target, noise, groups) if name)}
     roles = Roles(
         targets=[schema.target],
         categorical=list(schema.factors),
-        numeric=schema.numeric,
+        numeric=[*schema.numeric, *joined],
         ignore=[name for name in table.names if name not in used],
         noise_std=[noise] if noise else [],
         groups=groups,

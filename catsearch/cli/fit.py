@@ -33,6 +33,17 @@ from catsearch.cli.settings import StudySettings, gather_settings
     metavar="[TARGET=]LOW:HIGH",
     help="Limits that the result cannot pass, as in 0:100 or 0:.",
 )
+@click.option(
+    "--descriptors",
+    multiple=True,
+    metavar="FACTOR=FILE",
+    help="A table with a row of numbers for each level of a factor, untried ones too. Repeatable.",
+)
+@click.option("--curve", metavar="PATTERN", help="The columns that hold one curve or field, as in 'z_*'.")
+@click.option("--along", metavar="COLUMN", help="For curves in long form: the time or position of each row.")
+@click.option(
+    "--fidelity", metavar="FACTOR=LEVEL", help="The factor of coarse and fine runs, and its finest level."
+)
 @click.option("--validation", type=EXISTING_FILE, help="A table of other runs on which to score the model.")
 @click.option("--min-q2", type=Number(max=1), help="Exit with status 1 if Q² on unseen rows is lower.")
 @click.option(

@@ -18,7 +18,7 @@ from catsearch.cli.settings import Bounds, StudySettings
 from catsearch.cli.signals import interruptible
 from catsearch.cli.study import FILES, REPORT_FILE, Study
 from catsearch.data.audit import Audit, TargetRuns
-from catsearch.data.coltypes import read_inputs, read_results, refuse
+from catsearch.data.coltypes import read_descriptors, read_inputs, read_results, refuse
 from catsearch.data.sheet import read_sheet
 from catsearch.data.text import counted, listed, quote
 from catsearch.errors import InputError
@@ -35,6 +35,7 @@ _FREE_TO_CHANGE = (
     "min_q2",
     "space",
     "validation",
+    "descriptors",
 )
 
 
@@ -46,6 +47,8 @@ class _Task:
     runs: TargetRuns
     bounds: Bounds | None
     validation: tuple[pd.DataFrame, pd.Series] | None
+    descriptors: dict[str, pd.DataFrame]
+    study: dict[str, Any]
 
 
 def run_study(settings: StudySettings, started: float) -> int:
@@ -57,19 +60,29 @@ def run_study(settings: StudySettings, started: float) -> int:
         raise InputError(f"Name the result to model with --target. The columns are {names}.")
     audit.raise_problems()
     bounds = settings.bounds_by_target(audit)
-    tasks = []
+    descriptors, tasks = {}, []
+    for name, path in settings.descriptor_files.items():
+        name, sheet = (
+            audit.sheet.require(name),
+            read_sheet(path, [name], decimal=decimal_mark(settings.decimal)),
+        )
+        descriptors[name] = read_descriptors(sheet, name, audit.values[name].dropna().unique().tolist())
     for target in audit.targets:
         runs = audit.runs(target)
         validation, remarks = _read_validation(settings, runs)
         units = {audit.sheet.require(name): str(unit) for name, unit in settings.units.items()}
         source = replace(runs.source, units=units, notes=(*runs.source.notes, *remarks))
         runs = replace(runs, notes=[*runs.notes, *remarks], source=source)
-        tasks.append(_Task(target, runs, bounds.get(target), validation))
+        tasks.append(_Task(target, runs, bounds.get(target), validation, descriptors, settings.study))
 
     study = Study(settings.out, audit.targets, _fingerprint(settings, audit))
     for folder in study.folders.values():
         for name in FILES:
-            refuse_to_replace(folder / name, *filter(None, [settings.data, settings.validation]))
+            refuse_to_replace(
+                folder / name,
+                *filter(None, [settings.data, settings.validation]),
+                *settings.descriptor_files.values(),
+            )
     resumed = study.begin(settings.overwrite)
     _introduce(audit)
     if resumed:
@@ -118,7 +131,7 @@ def _read_validation(
     numeric = [name for name in X if name not in factors]
     if (noise := runs.source.noise_column) and sheet.find(noise):
         numeric.append(noise)
-    inputs = read_inputs(sheet, numeric, factors, measured)
+    inputs = read_inputs(sheet, numeric, factors, measured, X.columns[X.isna().any()])
     notes = []
     if not measured.all():
         notes.append(f"Left out {counted((~measured).sum(), 'row')} of {sheet.path.name} without {target!r}.")
@@ -129,7 +142,7 @@ def _fingerprint(settings: StudySettings, audit: Audit) -> str:
     fixed = {name: value for name, value in asdict(settings).items() if name not in _FREE_TO_CHANGE}
     files = [
         given.read_bytes() if isinstance(given, Path) else given
-        for given in (settings.space, settings.validation)
+        for given in (settings.space, settings.validation, *settings.descriptor_files.values())
     ]
     return hashlib.sha256(ascii([__version__, audit.sheet.sha256, fixed, files]).encode()).hexdigest()
 
@@ -178,6 +191,7 @@ def _fit_all(tasks: list[_Task], audit: Audit, study: Study, settings: StudySett
             time_limit=limit,
             n_jobs=-1 if settings.scheduler else settings.jobs,
             random_state=settings.seed,
+            descriptors=task.descriptors or None,
         )
         if not _search(estimator, task, study.checkpoint(task.target)):
             # Workers go on with their tasks, and hold up the exit, until the search's remains are collected.
@@ -203,6 +217,7 @@ def _search(estimator: Any, task: _Task, checkpoint: Path) -> bool:
             validation=task.validation,
             progress=progress,
             checkpoint=checkpoint,
+            study=task.study,
         )
         return True
     return False
@@ -212,7 +227,7 @@ def _save(
     estimator: Any, task: _Task, audit: Audit, study: Study, settings: StudySettings, interrupted: bool
 ) -> None:
     model, runs = estimator.model_, task.runs
-    for note in model.remarks:
+    for note in (note for note in model.notes if note not in runs.source.notes):
         warn(note)
     q2 = (estimator.validation_ or {}).get("q2")
     q2 = None if q2 is None or pd.isna(q2) else float(q2)

@@ -34,6 +34,7 @@ from catsearch.errors import InputError
     default=True,
     help="Give the interval of a new run (the default), or of the noise-free function.",
 )
+@click.option("--candidate", type=int, metavar="N", help="Predict with this row of the leaderboard alone.")
 @file_options
 def predict(
     model: Path,
@@ -41,6 +42,7 @@ def predict(
     out: Path | None,
     level: float,
     noise: bool,
+    candidate: int | None,
     sheet: str | None,
     decimal: str | None,
 ) -> None:
@@ -55,6 +57,9 @@ def predict(
     from catsearch.store import read_model
 
     fitted = read_model(model)
+    if candidate is not None:
+        fitted = fitted.alone(candidate)
+        warn(f"Candidate {candidate} predicts alone, so its intervals are neither calibrated nor validated.")
     schema = fitted.schema
     table = read_sheet(data, schema.columns, sheet, decimal_mark(decimal))
     if out is None:
@@ -74,7 +79,10 @@ def predict(
     noise_column = (
         [schema.noise_column] if schema.noise_column and table.find(schema.noise_column) and noise else []
     )
-    inputs = read_inputs(table, [*schema.numeric, *noise_column], schema.factors)
+    joined = [name for names in schema.joined.values() for name in names if table.find(name)]
+    inputs = read_inputs(
+        table, [*schema.numeric, *noise_column, *joined], schema.factors, None, schema.conditions
+    )
     predicted = fitted.predict_table(inputs, level=level, noise=noise)
     for sentence in predicted.attrs["notes"]:
         warn(sentence)

@@ -38,6 +38,10 @@ class StudySettings:
     preset: str = "balanced"
     space: Path | dict[str, Any] | None = None
     bounds: tuple[str, ...] = ()
+    descriptors: tuple[str, ...] = ()
+    curve: str | None = None
+    along: str | None = None
+    fidelity: str | None = None
     validation: Path | None = None
     min_q2: float | None = None
     time_limit: float | None = None
@@ -48,6 +52,22 @@ class StudySettings:
     units: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def descriptor_files(self) -> dict[str, Path]:
+        """By factor."""
+        files = {name: Path(path) for name, _, path in (text.partition("=") for text in self.descriptors)}
+        for name, path in files.items():
+            if not path.is_file():
+                raise InputError(
+                    f"--descriptors names no file for {name!r}. Write FACTOR=FILE, as in ligand=ligands.csv."
+                )
+        return files
+
+    @property
+    def study(self) -> dict[str, Any]:
+        """What the model keeps of the study file, as plain data."""
+        return {"inputs": self.inputs} if self.inputs else {}
+
     def audit(self) -> Audit:
         """Read the table of runs and type its columns."""
         from catsearch.data.inspection import inspect
@@ -55,7 +75,7 @@ class StudySettings:
         audit = inspect(
             self.data,
             self.target,
-            categorical=self.categorical,
+            categorical=(*self.categorical, *self.descriptor_files),
             numeric=self.numeric,
             ignore=self.ignore,
             noise_std=self.noise_std,
@@ -126,6 +146,9 @@ def read_study(path: Path, ctx: click.Context, command: click.Command) -> dict[s
             values[key] = _table(value) if is_table else _convert(value, parameters[key], ctx, path.parent)
         except click.BadParameter as error:
             raise InputError(f"In {path}, {written} cannot be {value!r}: {error.message}") from None
+    if "descriptors" in values:
+        pairs = (text.partition("=") for text in values["descriptors"])
+        values["descriptors"] = tuple(f"{name}={path.parent / file}" for name, _, file in pairs)
     if "data" not in values:
         raise InputError(f'{path} does not name the table of runs. Add a line such as data = "runs.csv".')
     return values

@@ -16,8 +16,10 @@ from catsearch.data.coltypes import (
     read_results,
     refuse,
 )
+from catsearch.data.conditions import condition_of
+from catsearch.data.descriptors import fixed_columns
 from catsearch.data.kinds import holds_numbers, is_padded
-from catsearch.data.limits import MAX_INPUTS, MAX_LEVELS, check_size
+from catsearch.data.limits import MAX_DESCRIPTORS, MAX_INPUTS, MAX_LEVELS, check_size
 from catsearch.data.sheet import Sheet
 from catsearch.data.source import Source
 from catsearch.data.text import (
@@ -106,7 +108,7 @@ class Audit:
         self._has_result = {target: self._read_target(target) for target in self.targets}
         self.measured = np.any([*self._has_result.values()] or [np.ones(len(sheet), bool)], axis=0)
         # Empty columns do not count, but a far wider table is refused before it is typed.
-        if (width := len(sheet.names) - len(self._stated)) > 2 * MAX_INPUTS:
+        if (width := len(sheet.names) - len(self._stated)) > MAX_INPUTS + MAX_DESCRIPTORS:
             check_size(0, width)
         if self.measured.any():
             for name in sheet.names:
@@ -257,9 +259,24 @@ class Audit:
             rows = name_rows(self.sheet.rows[gaps].tolist())
             self.notices.append(f"Column {name!r} has no value in {rows}. Only a target may have gaps.")
             needed = ~gaps
+        elif gaps.any() and self._is_conditional(values.mask(gaps), gaps):
+            needed = needed & ~gaps
         remedy = "" if stated else f", or pass --categorical {argument} or --ignore {argument}"
         self.problems += number_faults(name, cells, numbers, self.sheet.rows, needed, remedy)
         return None
+
+    def _is_conditional(self, values: pd.Series, gaps: np.ndarray) -> bool:
+        """Whether the column's gaps are exactly the runs of some levels, to which it does not apply."""
+        texts = {name: self.sheet.text(name) for name in self.sheet.names if name not in self.targets}
+        factors = {
+            name: pd.Series(cells)[self.measured]
+            for name, cells in texts.items()
+            if self._stated.get(name) == "categorical" or not (name in self._stated or holds_numbers(cells))
+        }
+        return (
+            condition_of(pd.Series(np.where(gaps, np.nan, values.fillna(0)))[self.measured], factors)
+            is not None
+        )
 
     def _copies_a_target(self, values: pd.Series) -> bool:
         name = str(values.name)
@@ -320,10 +337,10 @@ class Audit:
                     "if they are different levels."
                 )
 
-    def _check_codes(self) -> None:
+    def _check_codes(self, names: list[str]) -> None:
         """Small whole numbers may name categories, or the runs of a table in long form."""
         numeric = pd.DataFrame(
-            {name: self.values[name][self.measured] for name in self.inputs if self.role[name] == "numeric"}
+            {name: self.values[name][self.measured] for name in names if self.role[name] == "numeric"}
         )
         for name, values in numeric.items():
             if name in self._stated or (known := values.dropna()).empty:
@@ -337,8 +354,15 @@ class Audit:
                 )
 
     def _check_table(self) -> None:
-        self._check_codes()
-        inputs = self.inputs
+        table = pd.DataFrame({name: self.values[name][self.measured] for name in self.inputs})
+        complete = [name for name in table if self.role[name] == "factor" and table[name].notna().all()]
+        fixed = (
+            {name for names in fixed_columns(table, complete).values() for name in names}
+            if len(table)
+            else set()
+        )
+        self._check_codes([name for name in self.inputs if name not in fixed])
+        inputs = [name for name in self.inputs if name not in fixed]
         if not inputs:
             self.problems.append("No input column is left. " + " ".join(self.notices))
         check_size(0, len(inputs))

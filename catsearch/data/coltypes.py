@@ -1,6 +1,7 @@
 """Type a sheet's columns: by their cells for fitting, by a model's schema for predicting."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,7 @@ def read_inputs(
     numeric: Iterable[str],
     factors: Mapping[str, Sequence[Hashable]],
     needed: np.ndarray | None = None,
+    conditional: Collection[str] = (),
 ) -> pd.DataFrame:
     """The columns that a model needs, typed as the model has them and indexed by spreadsheet row.
 
@@ -113,6 +115,8 @@ def read_inputs(
         The names of the numeric inputs, and each factor's known labels, as in a model's schema.
     needed
         A mask of the rows to read, by default all.
+    conditional
+        Inputs that may be empty, since the model knows where they apply.
     """
     needed = np.ones(len(sheet), bool) if needed is None else needed
     purpose = ", which the model needs"
@@ -121,7 +125,10 @@ def read_inputs(
     for name in numeric:
         cells = sheet.text(sheet.require(name, purpose))
         numbers = sheet.numbers(cells)
-        faults += number_faults(name, cells, numbers, sheet.rows, needed, "")
+        filled = (
+            np.array([cell.casefold() not in NO_VALUE for cell in cells]) if name in conditional else True
+        )
+        faults += number_faults(name, cells, numbers, sheet.rows, needed & filled, "")
         columns[name] = numbers.values
     for name, known in factors.items():
         cells = sheet.text(sheet.require(name, purpose))
@@ -130,6 +137,29 @@ def read_inputs(
         columns[name] = np.array([spelling[cell] for cell in cells], object)
     refuse(sheet, faults)
     return pd.DataFrame(columns, index=sheet.rows)[needed]
+
+
+def read_descriptors(sheet: Sheet, factor: str, labels: Sequence[Hashable]) -> pd.DataFrame:
+    """A factor's descriptors, indexed by label. The labels are in the factor's column, or else the first."""
+    key = sheet.find(factor) or sheet.names[0]
+    index = read_inputs(
+        replace(sheet, names=tuple(factor if name == key else name for name in sheet.names)),
+        [],
+        {factor: labels},
+    )
+    columns: dict[str, Any] = {}
+    faults = []
+    for name in (name for name in sheet.names if name != key):
+        columns[name] = cells = sheet.text(name)
+        if any(map(is_number, cells)) and holds_numbers(cells):
+            numbers, filled = (
+                sheet.numbers(cells),
+                np.array([cell.casefold() not in NO_VALUE for cell in cells]),
+            )
+            faults += number_faults(name, cells, numbers, sheet.rows, filled, ", or leave it empty")
+            columns[name] = numbers.values
+    refuse(sheet, faults)
+    return pd.DataFrame(columns, index=index[factor].to_numpy())
 
 
 def _known_spellings(sheet: Sheet, cells: list[str], known: list[str]) -> dict[str, str]:

@@ -1,17 +1,19 @@
 """The one way in for a table in memory: read, checked, and frozen with all that is known about it."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from catsearch.data import checks, columns
+from catsearch.data import checks, columns, limits
+from catsearch.data.descriptors import Descriptors, described, fixed_columns, with_new_levels
 from catsearch.data.kinds import holds_numbers
 from catsearch.data.numerals import is_number
 from catsearch.data.runs import Bounds, Runs, aligned, distinct_runs, noise_of_rows, read_runs, repeats_runs
-from catsearch.data.schema import Points, Schema, as_frame
+from catsearch.data.schema import Points, Schema, as_frame, as_keys, declared_names
 from catsearch.data.series import series_in
 from catsearch.data.source import Source
 from catsearch.data.text import listed, name_rows, quote
@@ -31,6 +33,7 @@ class Dataset:
     source: Source | None = None
     named_columns: bool = False
     positions: np.ndarray | None = None  # of the runs in the table that was given, which may have had copies
+    study: Mapping[str, Any] = field(default_factory=dict)  # the user's description of inputs and goals
 
 
 class ValidationRows(NamedTuple):
@@ -40,6 +43,7 @@ class ValidationRows(NamedTuple):
     y: np.ndarray
     noise_std: np.ndarray | None
     notes: tuple[str, ...]
+    descriptors: dict[int, Descriptors]  # of factors for which the rows describe further levels
 
 
 def read_dataset(
@@ -54,8 +58,13 @@ def read_dataset(
     failed: Any = None,
     source: Source | None = None,
     check: bool = True,
+    descriptors: Any = None,
+    recognise: bool = False,
 ) -> Dataset:
-    """Type, encode and check a table. The arguments are those of `CatSearchRegressor` and its `fit`."""
+    """Type, encode and check a table. The arguments are those of `CatSearchRegressor` and its `fit`.
+
+    With `recognise`, numeric columns that a label fixes become its descriptors.
+    """
     table = as_frame(X)
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None.")
@@ -67,7 +76,11 @@ def read_dataset(
         raise InputError(f"The table has {len(table)} sample(s), and a model needs at least 2 rows.")
     y = y.iloc[:, 0] if isinstance(y, pd.DataFrame) and y.shape[1] == 1 else y
     name = getattr(y, "name", None)
-    schema = Schema.infer(table, categorical, "y" if name is None or name == "" else str(name))
+    descriptors = {} if descriptors is None else descriptors
+    if not isinstance(descriptors, Mapping):
+        raise InputError("Give descriptors as a mapping from factors to tables, such as {'ligand': table}.")
+    schema = _schema(table, categorical, descriptors, recognise)
+    schema = replace(schema, target="y" if name is None or name == "" else str(name))
     every = read_runs(schema, table, y, noise_std, groups, bounds)
     runs = every.take(positions := distinct_runs(every))
     if isinstance(noise_column := getattr(noise_std, "name", None), str) and noise_column != schema.target:
@@ -76,7 +89,10 @@ def read_dataset(
     unfinished = {state: _read_unfinished(schema, rows) for state, rows in given.items() if rows is not None}
     schema = _with_untried(schema, list(unfinished.values()))
 
-    notes = list(_remarks(schema, runs, len(every) - len(runs)))
+    tables = {name: rows for name, rows in descriptors.items() if not isinstance(rows, list | tuple)}
+    schema, by_factor, notes = described(schema, table, tables)
+    runs = replace(runs, descriptors=by_factor)
+    notes += _remarks(schema, runs, len(every) - len(runs))
     doubts = []
     if runs.constant and check:
         doubts.append(f"{schema.target!r} is {runs.y[0]:g} in every row, so the model predicts just that.")
@@ -101,12 +117,44 @@ def read_dataset(
     )
 
 
+def _schema(table: pd.DataFrame, categorical: Any, descriptors: Mapping[Any, Any], recognise: bool) -> Schema:
+    """A column that has descriptors is a factor, whatever its type. A list names them among the columns."""
+    limits.check_size(len(table), 0)
+    names = list(table.columns)
+    declared = declared_names([*as_keys(categorical), *descriptors], names)
+    factors = [name for name in names if name in declared or columns.holds_labels(table[name])]
+    joined = fixed_columns(table, factors) if recognise else {}
+    for key, given in descriptors.items():
+        if isinstance(given, list | tuple):
+            (factor,) = declared_names([key], names)
+            own = [name for name in names if name in declared_names(given, names)]
+            if loose := set(own) - set(fixed_columns(table[[factor, *own]], [factor]).get(factor, ())):
+                raise InputError(
+                    f"Column {min(loose)!r} does not hold one number for each level of {factor!r}, over "
+                    "several runs of at least three levels. Take it out of the descriptors."
+                )
+            joined[factor] = tuple(own)
+    inputs = table.drop(columns=[name for own in joined.values() for name in own])
+    schema = Schema.infer(inputs, [name for name in inputs if name in declared])
+    return replace(schema, joined=joined, given_order=tuple(names)) if joined else schema
+
+
+def plain_study(study: Mapping[str, Any] | None) -> dict[str, Any]:
+    """A copy that a model file can hold."""
+    try:
+        return json.loads(json.dumps(dict(study or {})))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"study must hold only what a study file can: text, numbers, lists, tables ({error})."
+        ) from None
+
+
 def _read_unfinished(schema: Schema, rows: Any) -> pd.DataFrame:
     """The inputs of runs without a result. Those with an empty input tell nothing, and are dropped."""
     if len(rows) == 0:
         return pd.DataFrame(columns=list(schema.columns))
-    table = schema.frame(rows)[list(schema.columns)].dropna()
-    return table.assign(**dict(zip(schema.numeric, schema.encode(table).x.T, strict=True)))
+    table = schema.complete_rows(rows)
+    return table.assign(**dict(zip(schema.numeric, schema.blanked(schema.encode(table)).T, strict=True)))
 
 
 def _with_untried(schema: Schema, tables: list[pd.DataFrame]) -> Schema:
@@ -124,6 +172,9 @@ def _remarks(schema: Schema, runs: Runs, n_merged: int) -> Iterator[str]:
     """What the runs cannot tell."""
     if n_merged:
         yield f"{n_merged} rows repeated another row exactly, and were counted once."
+    for name, condition in schema.conditions.items():
+        idle = listed(map(repr, condition.idle))
+        yield f"Column {name!r} is taken not to apply where {condition.factor!r} is {idle}."
     if series := series_in(runs.points):
         yield (
             f"The table holds {series.runs.max() + 1} series along {schema.numeric[series.along]!r}. "
@@ -171,6 +222,7 @@ def read_validation(validation: Any, dataset: Dataset) -> ValidationRows:
     schema = dataset.schema
     table = schema.frame(validation[0])
     points, y = schema.encode(table), columns.numbers(aligned(validation[1], table, schema.target))
+    points, grown = with_new_levels(schema, dataset.runs.descriptors, table, points)
     trained, notes = repeats_runs(dataset.runs, points, y), []
     if trained.any():
         rows = name_rows(table.index[trained].tolist())
@@ -185,5 +237,5 @@ def read_validation(validation: Any, dataset: Dataset) -> ValidationRows:
             )
     noise_std = noise_of_rows(schema, table)
     return ValidationRows(
-        points, y[~trained], None if noise_std is None else noise_std[~trained], tuple(notes)
+        points, y[~trained], None if noise_std is None else noise_std[~trained], tuple(notes), grown
     )

@@ -8,6 +8,7 @@ import pandas as pd
 
 from catsearch.data import columns
 from catsearch.data.dataset import Dataset, read_dataset
+from catsearch.data.descriptors import as_parameter, as_tables, with_joined
 from catsearch.data.runs import Runs, aligned, read_noise, repeats_runs
 from catsearch.data.source import Source
 from catsearch.errors import InputError
@@ -24,6 +25,7 @@ def extended(
     pending: Any = None,
     failed: Any = None,
     source: Source | None = None,
+    descriptors: Any = None,
 ) -> Dataset:
     """The earlier runs and these. The arguments are those of `CatSearchRegressor.add_runs`."""
     schema, runs, new = earlier.schema, earlier.runs, earlier.schema.frame(X)
@@ -38,7 +40,10 @@ def extended(
     blocks, group_blocks = _further_blocks(runs, new, groups)
     if groups is None and not len(runs):
         blocks = _blocks_again(earlier.runs, np.hstack(points), blocks)
-    parts = [schema.decode(runs.points).set_axis(earlier.index[: len(runs)]), new[list(schema.columns)]]
+    known = as_tables(schema, runs.descriptors)
+    parts = [schema.decode(runs.points).set_axis(earlier.index[: len(runs)]), new]
+    parts = [with_joined(schema, known, part)[list(schema.table_columns)] for part in parts]
+    tables = (as_parameter(schema, runs.descriptors) or {}) | dict(descriptors or {})
     table = schema.with_declared_levels(pd.concat([part for part in parts if len(part)]))
     if earlier.source is not None:
         source = _joined_source(earlier.source, source)
@@ -51,6 +56,8 @@ def extended(
         bounds=bounds,
         **_still_unfinished(earlier, table, {"pending": pending, "failed": failed}),
         source=source,
+        descriptors={name: rows for name, rows in tables.items() if not isinstance(rows, list | tuple)},
+        recognise=True,
     )
     renumbered = dataset.runs.group_blocks
     named = {name: renumbered[str(block)] for name, block in group_blocks.items() if str(block) in renumbered}
@@ -59,6 +66,7 @@ def extended(
         schema=replace(dataset.schema, noise_column=schema.noise_column),
         runs=replace(dataset.runs, group_blocks=named),
         named_columns=earlier.named_columns,
+        study=earlier.study,
     )
 
 
@@ -92,7 +100,7 @@ def _still_unfinished(earlier: Dataset, done: pd.DataFrame, given: dict[str, Any
     tables = {"done": done[list(schema.columns)].astype(object)}
     for state in ("failed", "pending"):
         parts = [rows for rows in (earlier.unfinished.get(state), given[state]) if rows is not None]
-        if parts := [schema.frame(rows)[list(schema.columns)].dropna().astype(object) for rows in parts]:
+        if parts := [schema.complete_rows(rows).astype(object) for rows in parts]:
             tables[state] = pd.concat(parts, ignore_index=True)
     every = pd.concat(tables)
     is_new = ~pd.DataFrame(np.hstack(schema.encode(every))).duplicated().to_numpy()

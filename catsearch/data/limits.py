@@ -5,6 +5,7 @@ from catsearch.errors import InputError
 MAX_ROWS = 10_000
 MAX_INPUTS = 500
 MAX_LEVELS = 500
+MAX_DESCRIBED, MAX_DESCRIPTORS = 3000, 5000  # levels and columns, for one factor
 MAX_MAGNITUDE = 1e100  # beyond it, or below its inverse, variances leave the range of a float
 
 
@@ -18,6 +19,14 @@ def check_size(n_rows: int, n_inputs: int) -> None:
         raise InputError(
             f"The table has {n_inputs:,} inputs, and the limit is {MAX_INPUTS}. "
             "Leave out the columns that cannot matter."
+        )
+
+
+def check_descriptors(factor: str, n_levels: int, n_columns: int) -> None:
+    if n_levels > MAX_DESCRIBED or n_columns > MAX_DESCRIPTORS:
+        raise InputError(
+            f"Column {factor!r} is described at {n_levels:,} levels by {n_columns:,} descriptors, and the "
+            f"limits are {MAX_DESCRIBED:,} and {MAX_DESCRIPTORS:,}. Give fewer at a time."
         )
 
 

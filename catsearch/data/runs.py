@@ -1,5 +1,6 @@
 """The training runs as arrays, and their folds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from catsearch.data import columns, limits
+from catsearch.data.descriptors import Descriptors
 from catsearch.data.schema import Points, Schema
 from catsearch.data.series import series_in
 from catsearch.errors import InputError, warn_user
@@ -32,6 +34,7 @@ class Runs:
     bounds: Bounds = (None, None)  # declared limits of y
     group_blocks: dict[str, int] = field(default_factory=dict)  # the block of each of the user's groups
     saved_limits: tuple[float, float] | None = None  # of a loaded model, which no later rule may move
+    descriptors: Mapping[int, Descriptors] = field(default_factory=dict)  # by factor
 
     def __len__(self) -> int:
         return len(self.y)

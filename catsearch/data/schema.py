@@ -9,6 +9,7 @@ import pandas as pd
 
 from catsearch.data import columns, limits
 from catsearch.data.columns import Label, label_key
+from catsearch.data.conditions import Condition, condition_of
 from catsearch.errors import InputError, did_you_mean, warn_user
 
 
@@ -113,16 +114,25 @@ class Schema:
     untried: dict[str, tuple[Label, ...]] = field(default_factory=dict)  # declared, but in no run
     ordered: dict[str, tuple[Label, ...]] = field(default_factory=dict)  # ordered pandas categories
     noise_column: str | None = None  # from which a new row's known noise is read
+    joined: dict[str, tuple[str, ...]] = field(
+        default_factory=dict
+    )  # columns that describe a factor's levels
+    given_order: tuple[str, ...] = ()  # of the columns and those, if there are any
+    conditions: dict[str, Condition] = field(default_factory=dict)  # of inputs that do not always apply
 
     @classmethod
     def infer(cls, X: pd.DataFrame, categorical: Iterable[str | int] | None, target: str = "y") -> Self:
         limits.check_size(*X.shape)
         names = list(X.columns)
-        declared = _declared_names(categorical, names)
+        declared = declared_names(categorical, names)
         ranks, codes, factors, untried, ordered = {}, {}, {}, {}, {}
+        labelled = {name: X[name] for name in names if name in declared or columns.holds_labels(X[name])}
+        conditions = {}
         for name in names:
             column = X[name]
-            if name not in declared and not columns.holds_labels(column):
+            if name not in labelled:
+                if condition := condition_of(column, labelled):
+                    conditions[name], column = condition, column.mask(column.isna(), condition.rest)
                 values = columns.numbers(column, f"Correct the cell, or pass categorical=[{name!r}].")
                 ranks[name] = np.unique(values, return_inverse=True)[1].tolist()
                 continue
@@ -139,12 +149,17 @@ class Schema:
                     ordered[name] = tuple(label for label in listed if label in levels)
         numeric = tuple(sorted(ranks, key=ranks.__getitem__))
         factors = {name: factors[name] for name in sorted(codes, key=codes.__getitem__)}
-        return cls(tuple(names), numeric, factors, target, untried, ordered)
+        return cls(tuple(names), numeric, factors, target, untried, ordered, conditions=conditions)
+
+    @property
+    def table_columns(self) -> tuple[str, ...]:
+        """Those of the table that was fitted."""
+        return self.given_order or self.columns
 
     @property
     def named(self) -> bool:
         """False if the table was an array."""
-        return self.columns != tuple(f"x{j}" for j in range(len(self.columns)))
+        return self.table_columns != tuple(f"x{j}" for j in range(len(self.table_columns)))
 
     @property
     def all_levels(self) -> dict[str, tuple[Label, ...]]:
@@ -157,7 +172,7 @@ class Schema:
 
     def column_name(self, key: str | int) -> str:
         """The name that a key stands for: itself as text, or else the column at that position."""
-        return _column_name(key, self.columns)
+        return _column_name(key, self.table_columns)
 
     def factor_index(self, name: str) -> int:
         return self._position(name, list(self.factors), "factor")
@@ -175,15 +190,15 @@ class Schema:
         """The table with this schema's columns: a data frame's by name, an array's by position."""
         table = as_frame(X)
         if not has_names(X):
-            if table.shape[1] != len(self.columns):
+            names = self.table_columns
+            if table.shape[1] != len(names):
                 raise InputError(
-                    f"X has {table.shape[1]} features, but catsearch is expecting {len(self.columns)} "
-                    f"features as input: {list(self.columns)}."
+                    f"X has {table.shape[1]} features, but catsearch is expecting {len(names)} "
+                    f"features as input: {list(names)}."
                 )
-            if self.named and len(self.columns) > 1:
-                message = f"X has no column names, so its columns are read as {list(self.columns)}."
-                warn_user(message)
-            return table.set_axis(self.columns, axis=1)
+            if self.named and len(names) > 1:
+                warn_user(f"X has no column names, so its columns are read as {list(names)}.")
+            return table.set_axis(names, axis=1)
         for name in self.columns:
             if name not in table:
                 hint = did_you_mean(name, table.columns.difference(self.columns))
@@ -195,17 +210,50 @@ class Schema:
         x = np.empty((len(table), len(self.numeric)))
         z = np.empty((len(table), len(self.factors)), dtype=np.intp)
         for j, name in enumerate(self.numeric):
-            x[:, j] = columns.numbers(table[name])
-        for j, (name, levels) in enumerate(self.factors.items()):
+            column = table[name]
+            if condition := self.conditions.get(name):
+                column = column.astype(object).where(
+                    condition.applies(table[condition.factor]), condition.rest
+                )
+            x[:, j] = columns.numbers(column)
+        for j, (name, levels) in enumerate(self.all_levels.items()):
             known = {label_key(label): code for code, label in enumerate(levels)}
             codes, found = columns.labels(table[name])
             recoded = [known.setdefault(label_key(label), len(known)) for label in found]
             z[:, j] = np.array(recoded, dtype=np.intp)[codes]
         return Points(x, z)
 
+    def complete_rows(self, X: Any) -> pd.DataFrame:
+        """The inputs of those rows that have every value that applies."""
+        table = self.frame(X)[list(self.columns)].dropna(
+            subset=[n for n in self.columns if n not in self.conditions]
+        )
+        for name, condition in self.conditions.items():
+            table = table[table[name].notna() | ~condition.applies(table[condition.factor])]
+        return table
+
+    def idle(self, points: Points) -> np.ndarray:
+        """(rows, numeric inputs): where an input does not apply."""
+        idle = np.zeros(points.x.shape, bool)
+        for name, (factor, labels, _) in self.conditions.items():
+            codes = [self.factors[factor].index(label) for label in labels]
+            idle[:, self.numeric_index(name)] = np.isin(points.z[:, self.factor_index(factor)], codes)
+        return idle
+
+    def at_rest(self, points: Points) -> Points:
+        """The points as `encode` would give them: each input that does not apply is at its resting value."""
+        if not self.conditions:
+            return points
+        rests = [self.conditions[name].rest if name in self.conditions else 0.0 for name in self.numeric]
+        return Points(np.where(self.idle(points), rests, points.x), points.z)
+
+    def blanked(self, points: Points) -> np.ndarray:
+        """The numeric inputs, with NaN where they do not apply."""
+        return np.where(self.idle(points), np.nan, points.x)
+
     def decode(self, points: Points) -> pd.DataFrame:
         """The table that `encode` would turn into these points. Untried levels follow the seen ones."""
-        table = dict(zip(self.numeric, points.x.T, strict=True))
+        table = dict(zip(self.numeric, self.blanked(points).T, strict=True))
         for (name, levels), codes in zip(self.factors.items(), points.z.T, strict=True):
             table[name] = np.array(levels + self.untried.get(name, ()), dtype=object)[codes]
         return pd.DataFrame(table)[list(self.columns)]
@@ -232,7 +280,7 @@ def as_keys(given: Iterable[str | int] | str | int | None) -> list[str | int]:
     return [given] if isinstance(given, str | int) else list(given)
 
 
-def _declared_names(given: Iterable[str | int] | None, names: list[str]) -> set[str]:
+def declared_names(given: Iterable[str | int] | None, names: list[str]) -> set[str]:
     listed = as_keys(given)
     if any(isinstance(name, bool | np.bool_) for name in listed):
         raise InputError("categorical holds True or False. Give a list of column names or positions.")

@@ -1,13 +1,14 @@
 """The weighted average of members, on encoded points."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from catsearch.data.descriptors import Descriptors
 from catsearch.data.runs import Runs
-from catsearch.data.schema import Points
+from catsearch.data.schema import Points, Schema
 from catsearch.ensemble.calibration import Calibration
 from catsearch.ensemble.draws import normal_scores
 from catsearch.ensemble.gaps import Gap, gaps_in
@@ -130,6 +131,19 @@ class Ensemble:
             points = self.runs.points
             variances = np.maximum(variances - self._own_noise(points), 0) + self._fitted_noise(points)
         return self._mixture(means, variances)
+
+    def describing(self, descriptors: Mapping[int, Descriptors], schema: Schema) -> "Ensemble":
+        """The same, knowing further levels of some factors by these descriptors."""
+        if not descriptors:
+            return self
+        own = self.runs.descriptors
+        grown = {f: replace(more, bridge=own[f].bridge) for f, more in descriptors.items()}
+        runs = replace(self.runs, descriptors={**own, **grown})
+        with one_thread():
+            members = [
+                type(member).from_state(member.to_state(schema), schema, runs) for member in self.members
+            ]
+        return replace(self, members=members)
 
     def without_idle(self) -> "Ensemble":
         used = np.flatnonzero(self.weights).tolist()

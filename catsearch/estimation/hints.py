@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from catsearch.gp.clustering import Grouping, as_grouping, cuts, distances, level_curves, seriate
+from catsearch.gp.clustering import Grouping, as_grouping, cuts, distances, level_curves, promising, seriate
 from catsearch.gp.posterior import Posterior
 from catsearch.kernels import Resemblance
 from catsearch.kernels.factorised import correlation_of
@@ -73,9 +73,16 @@ class LevelHints:
         if self._coordinates is not None:
             sources.append(distances(self._coordinates))
         ranked = [cuts(distance, 6)[:3] for distance in sources]
-        found = [as_grouping(source[rank][1]) for rank in range(3) for source in ranked if rank < len(source)]
+        found = [as_grouping(source[rank]) for rank in range(3) for source in ranked if rank < len(source)]
         present = self.slot.kernel.claims().get("groups") if self.slot else None
         return list(dict.fromkeys(found[:1] + (_steps(present, self._distance) if present else []) + found))
+
+    @cached_property
+    def descriptors(self) -> list[int]:
+        runs = self.parent.runs
+        if (described := runs.descriptors.get(self.factor)) is None:
+            return []
+        return promising(described, self._curves, np.flatnonzero(runs.level_counts(self.factor)))
 
     @cached_property
     def orders(self) -> list[tuple[int, ...]]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from catsearch import heuristics
 from catsearch.estimation.fit import Fit
-from catsearch.gp.layout import CORE, Layout
+from catsearch.gp.layout import CORE, Layout, Slot
 from catsearch.kernels import Resemblance
 
 
@@ -37,31 +37,37 @@ def cold_starts(layout: Layout, count: int, rng: np.random.Generator) -> list[np
     return starts[:count]
 
 
-def inherited_starts(
-    layout: Layout, parent: Fit, parent_layout: Layout, views: Callable[[int], list[Resemblance]]
-) -> list[np.ndarray]:
-    """The parent's parameters where they apply. A new level kernel starts from each view of its factor."""
+def inherited_theta(
+    layout: Layout, parent: np.ndarray, parent_layout: Layout
+) -> tuple[np.ndarray, list[Slot]]:
+    """The parent's parameters where they apply, and the slots whose level kernels are new."""
     theta = layout.prior.centre.copy()
     for key, span in layout.blocks.items():
         in_core = key._replace(term=CORE)
         sources = [key, in_core, in_core._replace(column=None)] if key.kind == "length" else [key]
         source = next((parent_layout.blocks[name] for name in sources if name in parent_layout.blocks), None)
-        changed = key.kind == "output" and parent.structure.output != layout.structure.output
+        changed = key.kind == "output" and parent_layout.structure.output != layout.structure.output
         if source is not None and key.kind != "levels" and not changed:
-            theta[span] = parent.theta[source]
-    if layout.precision is not None and parent_layout.precision is None:
-        theta[layout.precision] = -np.log(parent.core_variance)
+            theta[span] = parent[source]
     renewed = []
     earlier = {slot.key: slot for slot in parent_layout.slots}
     for slot in layout.slots:
         before = earlier.get(slot.key) or earlier.get(slot.key._replace(term=CORE))
-        copied = (
-            None if before is None else slot.kernel.start_from(before.kernel, parent.theta[before.parameters])
-        )
+        copied = None if before is None else slot.kernel.start_from(before.kernel, parent[before.parameters])
         if copied is not None:
             theta[slot.parameters] = copied
         elif slot.kernel.size:
             renewed.append(slot)
+    return theta, renewed
+
+
+def inherited_starts(
+    layout: Layout, parent: Fit, parent_layout: Layout, views: Callable[[int], list[Resemblance]]
+) -> list[np.ndarray]:
+    """The parent's parameters where they apply. A new level kernel starts from each view of its factor."""
+    theta, renewed = inherited_theta(layout, parent.theta, parent_layout)
+    if layout.precision is not None and parent_layout.precision is None:
+        theta[layout.precision] = -np.log(parent.core_variance)
     # A nugget tuned to the parent's exact fit would make any change look catastrophic.
     if layout.nugget is not None:
         least = np.log(heuristics.INHERITED_NOISE_SHARE * parent.misfit + 1e-16)

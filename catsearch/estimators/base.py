@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from catsearch.data.schema import Schema
 from catsearch.ensemble.average import Ensemble
 from catsearch.errors import warn_user
+from catsearch.levels.differences import Profile
 from catsearch.levels.relations import Relations
 from catsearch.model.fitted import Model
 from catsearch.model.predictor import Predictor
@@ -31,9 +32,9 @@ class Regressor(Predictor, RegressorMixin, BaseEstimator):
     model_: Model
 
     def _hold(self, model: Model) -> Self:
-        self.model_, self.n_features_in_ = model, len(model.schema.columns)
+        self.model_, self.n_features_in_ = model, len(model.schema.table_columns)
         if model.dataset.named_columns or model.schema.named:
-            self.feature_names_in_ = np.array(model.schema.columns, dtype=object)
+            self.feature_names_in_ = np.array(model.schema.table_columns, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         return self
@@ -49,6 +50,9 @@ class Regressor(Predictor, RegressorMixin, BaseEstimator):
 
     def relations(self, factor: str | int) -> Relations:
         return self._fitted.relations(factor)
+
+    def profile(self, factor: str | int) -> Profile:
+        return self._fitted.profile(factor)
 
     @property
     def leaderboard_(self) -> pd.DataFrame:
@@ -74,6 +78,16 @@ class Regressor(Predictor, RegressorMixin, BaseEstimator):
     def nsga2_front_(self) -> pd.DataFrame | None:
         """The leader's trade-off between likelihood and interval calibration, if NSGA-II ran."""
         return self._fitted.tables.get("nsga2_front")
+
+    def parameters(self, row: int = 0) -> pd.DataFrame:
+        """Give a candidate's sizes, length-scales, correlations and noise, in the user's units.
+
+        Parameters
+        ----------
+        row : int
+            From the index of `leaderboard_`.
+        """
+        return self._fitted.parameters(row)
 
     def verdict(self) -> list[str]:
         """What the model is worth and what it found, in sentences, the most important first."""

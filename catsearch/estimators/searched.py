@@ -1,6 +1,6 @@
 """The estimator that searches."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from os import PathLike
@@ -10,7 +10,8 @@ from typing import Any, Self
 import pandas as pd
 
 from catsearch.clock import Interrupted
-from catsearch.data.dataset import Dataset, read_dataset, read_validation
+from catsearch.data.dataset import Dataset, plain_study, read_dataset, read_validation
+from catsearch.data.descriptors import as_parameter
 from catsearch.data.extension import extended
 from catsearch.data.runs import Bounds
 from catsearch.data.source import Source
@@ -48,6 +49,8 @@ class CatSearchRegressor(Regressor):
         Limits that the output cannot pass, such as (0, 100) for a yield. Either may be None.
     cv : int or scikit-learn splitter, optional
         The outer folds, under any preset. By default there are five, in which blocks of rows stay whole.
+    descriptors : mapping from factors to data frames, optional
+        Each is indexed by label, has numeric columns, and may list untried levels, which it then predicts.
 
     Examples
     --------
@@ -68,6 +71,7 @@ class CatSearchRegressor(Regressor):
         random_state: Any = 0,
         bounds: Bounds | None = None,
         cv: Any = None,
+        descriptors: Mapping[str, Any] | None = None,
     ) -> None:
         self.preset = preset
         self.space = space
@@ -77,6 +81,7 @@ class CatSearchRegressor(Regressor):
         self.random_state = random_state
         self.bounds = bounds
         self.cv = cv
+        self.descriptors = descriptors
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
@@ -90,6 +95,7 @@ class CatSearchRegressor(Regressor):
             time_limit=search.time_limit,
             random_state=model.origin.seed,
             bounds=None if bounds == (None, None) else bounds,
+            descriptors=as_parameter(model.schema, model.runs.descriptors),
         )._hold(model)
 
     def fit(
@@ -104,6 +110,7 @@ class CatSearchRegressor(Regressor):
         pending: Any = None,
         failed: Any = None,
         source: Source | None = None,
+        study: Mapping[str, Any] | None = None,
     ) -> Self:
         """Search, validate and average.
 
@@ -127,6 +134,9 @@ class CatSearchRegressor(Regressor):
             The inputs of runs that are under way, and of runs that gave no result. `suggest` avoids both.
         source : Source, optional
             The file behind the table, as `catsearch.inspect` describes it.
+        study : mapping, optional
+            The tables of a study file that describe the inputs and the goals. The model keeps them for the
+            analyses.
 
         Returns
         -------
@@ -147,7 +157,10 @@ class CatSearchRegressor(Regressor):
             pending=pending,
             failed=failed,
             source=source,
+            descriptors=self.descriptors,
+            recognise=True,
         )
+        dataset = replace(dataset, study=plain_study(study))
         return self._search(dataset, (X, y, groups), (), validation, progress, checkpoint)
 
     def add_runs(
@@ -186,6 +199,7 @@ class CatSearchRegressor(Regressor):
             pending=pending,
             failed=failed,
             source=source,
+            descriptors=self.descriptors,
         )
         recipes = model.origin.search.recipes if model.origin.search else []
         known = tuple(tuple(Move(*move) for move in recipe) for recipe in recipes)

@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from catsearch.data.dataset import read_dataset
+from catsearch.data.descriptors import as_parameter
 from catsearch.data.runs import Bounds, Runs
 from catsearch.data.schema import Schema, as_keys
 from catsearch.errors import InputError
@@ -63,6 +64,9 @@ class GPRegressor(Regressor):
     n_starts : int
     categorical, bounds, random_state
         As in `CatSearchRegressor`.
+    descriptors : mapping, optional
+        As in `CatSearchRegressor`, or with a list of the table's columns for a factor. The level kernel
+        "descriptors" uses them.
     population, generations : int
         The size of NSGA-II's search.
     q2_floor, q2_drop, q2_ratio, error_ratio : float
@@ -103,6 +107,7 @@ class GPRegressor(Regressor):
         warp_inputs: Columns = False,
         noise: Sequence[str] | None = None,
         link: str = "identity",
+        descriptors: Mapping[str, Any] | None = None,
     ) -> None:
         self.kernel = kernel
         self.levels = levels
@@ -129,20 +134,24 @@ class GPRegressor(Regressor):
         self.warp_inputs = warp_inputs
         self.noise = noise
         self.link = link
+        self.descriptors = descriptors
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
         """The fitted estimator around a model of one structure, with the parameters that state it."""
         bounds = None if model.runs.bounds == (None, None) else model.runs.bounds
+        descriptors = as_parameter(model.schema, model.runs.descriptors)
         if saved := model.origin.parameters:
             known = {name: value for name, value in saved.items() if name in cls._get_param_names()}
-            return cls(**known).set_params(levels=_read_levels(saved["levels"]), bounds=bounds)._hold(model)
+            known |= {"levels": _read_levels(saved["levels"]), "bounds": bounds, "descriptors": descriptors}
+            return cls(**known)._hold(model)
         estimate = model.candidates.estimates[0]
         return cls(
             **StatedStructure.of(estimate.structure, model.schema).as_data(),
             restricted=estimate.restricted,
             categorical=list(model.schema.factors) or None,
             bounds=bounds,
+            descriptors=descriptors,
             random_state=model.origin.seed,
         )._hold(model)
 
@@ -165,7 +174,13 @@ class GPRegressor(Regressor):
         floors, declared = self._floors(), as_keys(self.categorical)
         warn_of_column_vector(y)
         dataset = read_dataset(
-            X, y, self._named_factors() + declared, noise_std=noise_std, groups=groups, bounds=self.bounds
+            X,
+            y,
+            self._named_factors() + declared,
+            noise_std=noise_std,
+            groups=groups,
+            bounds=self.bounds,
+            descriptors=self.descriptors,
         )
         schema, runs = dataset.schema, dataset.runs
         structure = self._statement(schema).bind(schema, runs)
@@ -190,6 +205,7 @@ class GPRegressor(Regressor):
             "levels": _written_levels(self.levels, schema),
             "length_scales": stated or None,
             "categorical": declared or None,
+            "descriptors": None,  # the model keeps them
             "random_state": settings.seed,
         }
         return self._hold(stated_model(structure, dataset, settings, plain_data(parameters)))

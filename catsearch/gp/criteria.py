@@ -35,5 +35,10 @@ def iae_noise_floor(n_rows: int) -> float:
     return 0.31 / np.sqrt(n_rows)
 
 
+def miscalibration(iae: float, n_rows: int) -> int:
+    """The IAE in whole steps of twice its noise floor. At 0, sampling noise alone could explain it."""
+    return int(iae / (2 * iae_noise_floor(n_rows)))
+
+
 def bic(nll: float, n_parameters: int, n_rows: int) -> float:
     return float(2 * nll + n_parameters * np.log(n_rows))

@@ -81,7 +81,15 @@ class Layout:
                 # A term that repeats the core's kernel of several parameters also shares them.
                 shared = kernel.size > 1 and (f, kernel) in structure.core.levels
                 key = Key("levels", CORE if shared else name, f)
-                self.slots.append(Slot(t, f, kernel, self._add(key, kernel.prior), key))
+                self.slots.append(
+                    Slot(
+                        t,
+                        f,
+                        kernel.on_descriptors(runs.descriptors.get(f)),
+                        self._add(key, kernel.prior),
+                        key,
+                    )
+                )
             terms.append((kind, first_axis, len(columns), first_slot, len(self.slots)))
         first_warp = self.size
         warps = {j: self._add(Key("warp", None, j), warp_prior(1)).start for j in structure.warped}

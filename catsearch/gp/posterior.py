@@ -11,6 +11,7 @@ from catsearch.gp.delta_method import DeltaMethod
 from catsearch.gp.likelihood import Likelihood, State
 from catsearch.gp.linalg import solve
 from catsearch.gp.sites import settle, size_ranks
+from catsearch.gp.untried import extended, n_described
 
 _CELLS_PER_CHUNK = 2**16
 
@@ -66,7 +67,7 @@ class Posterior:
         mean, variance = np.empty(points.n_rows), np.empty(points.n_rows)
         matrices, level_entries = self._with_one_unseen
         # Taken one at a time, all unseen levels are alike.
-        points = Points(points.x, np.minimum(points.z, np.array(self.runs.n_levels, dtype=np.intp)))
+        points = Points(points.x, np.minimum(points.z, self._n_described))
         size = max(_CELLS_PER_CHUNK // len(self.runs), 256)
         for start in range(0, points.n_rows, size):
             rows = slice(start, start + size)
@@ -90,8 +91,11 @@ class Posterior:
     def covariance(self, points: Points, others: Points | None = None) -> np.ndarray:
         """Covariance of the noise-free function between two sets of points, or within one."""
         sets = [points] if others is None else [points, others]
-        n_new = np.max([part.z.max(axis=0, initial=0) for part in sets], axis=0) + 1 - self.runs.n_levels
-        matrices = self._extended(np.maximum(n_new, 0).astype(int))
+        highest = np.max([part.z.max(axis=0, initial=0) for part in sets], axis=0)
+        known = np.all(highest <= self._n_described)
+        matrices = (
+            self._with_one_unseen[0] if known else self._extended(np.maximum(highest, self._n_described) + 1)
+        )
         level_entries = self.layout.level_entries(self.runs.points.z, matrices)
         sides = []
         for part in sets:
@@ -112,6 +116,12 @@ class Posterior:
             covariance += loadings[0].T @ loadings[-1]
         return covariance
 
+    def prior_covariance(self, points: Points, others: Points) -> np.ndarray:
+        """Of the kernels alone between rows of known levels, over the core's variance."""
+        matrices = self.state.matrices
+        (axes, level_index, _), other_axes = self._placed(points, matrices), self._placed(others, matrices)[0]
+        return self._between(axes, level_index, other_axes, self.layout.level_entries(others.z, matrices))
+
     def core_covariance(self) -> np.ndarray:
         """The core term between the training runs, over its variance."""
         K, inputs = np.empty((len(self.runs),) * 2), self.state.inputs
@@ -123,13 +133,18 @@ class Posterior:
     def level_covariance(self, factor: int) -> np.ndarray:
         """The prior covariance between a factor's levels at equal other inputs, summed over terms."""
         terms = [np.full((self.runs.n_levels[factor],) * 2, variance) for variance in self.state.variances]
-        for slot, T in zip(self.layout.slots, self._extended(np.zeros_like(self.runs.n_levels)), strict=True):
+        for slot, whole in zip(self.layout.slots, self._with_one_unseen[0], strict=True):
+            T = whole[: slot.kernel.n_levels, : slot.kernel.n_levels]
             terms[slot.term] *= T if slot.factor == factor else T.diagonal().mean()
         return self.state.variance * np.sum(terms, axis=0)
 
-    def _extended(self, n_new: np.ndarray) -> list[np.ndarray]:
+    @cached_property
+    def _n_described(self) -> np.ndarray:
+        return n_described(self.runs)
+
+    def _extended(self, sizes: np.ndarray) -> list[np.ndarray]:
         return [
-            slot.kernel.extended(T, self.runs.level_counts(slot.factor) > 0, n_new[slot.factor])
+            extended(slot, self.theta, T, self.runs, int(sizes[slot.factor]))
             for slot, T in zip(self.layout.slots, self.state.matrices, strict=True)
         ]
 
@@ -140,7 +155,7 @@ class Posterior:
 
     @cached_property
     def _with_one_unseen(self) -> tuple[list[np.ndarray], np.ndarray]:
-        matrices = self._extended(np.ones_like(self.runs.n_levels))
+        matrices = self._extended(self._n_described + 1)
         return matrices, self.layout.level_entries(self.runs.points.z, matrices)
 
     def _placed(

@@ -1,6 +1,7 @@
 """Kernel formulas with their derivatives, and the `Structure` that combines them."""
 
 from catsearch.kernels.base import REGISTRY, Factor, LevelKernel, Resemblance, level_kernel, register
+from catsearch.kernels.described import Described
 from catsearch.kernels.exchangeable import CompoundSymmetry, Independent, NoEffect, OneHot
 from catsearch.kernels.factorised import EHH, Hypersphere, LowRank
 from catsearch.kernels.latent import LVGP, Wasserstein
@@ -9,7 +10,7 @@ from catsearch.kernels.ordinal import Cosine, Ordinal
 from catsearch.kernels.structure import Structure, Term
 
 __all__ = [
-    "EHH", "LVGP", "REGISTRY", "CompoundSymmetry", "Cosine", "Factor", "Hypersphere", "Independent",
-    "LevelKernel", "LowRank", "Nested", "NoEffect", "OneHot", "Ordinal", "Resemblance", "Structure", "Term",
-    "Wasserstein", "level_kernel", "register",
+    "EHH", "LVGP", "REGISTRY", "CompoundSymmetry", "Cosine", "Described", "Factor", "Hypersphere",
+    "Independent", "LevelKernel", "LowRank", "Nested", "NoEffect", "OneHot", "Ordinal", "Resemblance",
+    "Structure", "Term", "Wasserstein", "level_kernel", "register",
 ]  # fmt: skip

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 
 from catsearch.data.columns import label_key
+from catsearch.data.descriptors import Descriptors
 from catsearch.errors import InputError, did_you_mean
 from catsearch.kernels.prior import Prior, joined, prior
 
@@ -73,6 +74,9 @@ class Hints(Protocol):
 
     @property
     def orders(self) -> list[tuple[int, ...]]: ...
+
+    @property
+    def descriptors(self) -> list[int]: ...
 
 
 class Factor(NamedTuple):
@@ -160,6 +164,14 @@ class LevelKernel(ABC):
         """This kernel with any constants that it takes from the (C, k) quantiles of each level's results."""
         return self
 
+    def on_descriptors(self, descriptors: Descriptors | None) -> Self:
+        """This kernel, knowing its factor's descriptors if it uses any. They are never saved in it."""
+        return self
+
+    def on_described(self, theta: np.ndarray) -> np.ndarray | None:
+        """T on all levels that have descriptors, untried ones too, if the family can give that."""
+        return None
+
     def claims(self) -> dict[str, tuple]:
         """The "groups" or "order" that the kernel is built on, in level codes."""
         return {}
@@ -224,18 +236,25 @@ class LevelKernel(ABC):
             return T
         known = np.r_[seen, np.zeros(n_new, dtype=bool)]
         mixing = np.where(known[:, None], np.eye(len(known), len(seen)), seen / count)
-        block = T[np.ix_(seen, seen)]
-        scatter = block.trace() / count - block.mean()
-        own_variance = scatter * (count + 1) / (count - 1) if count > 1 else T.max()
-        return mixing @ T @ mixing.T + np.diag(np.where(known, 0.0, max(own_variance, 0.0)))
+        return mixing @ T @ mixing.T + np.diag(np.where(known, 0.0, scatter(T, seen) * (1 + 1 / count)))
 
     def describe(self, labels: Sequence[Any]) -> str:
         details = self._details(labels) + flagged({"variances": self.variances})
         return f"{self.name}({', '.join(details)})" if details else self.name
 
+    def in_words(self, labels: Sequence[Any]) -> str:
+        """What this kernel says of the levels, to follow "The levels of soil"."""
+        return f"are related by the kernel {self.name!r}"
+
     def options(self) -> dict[str, Any]:
         """Plain data from which `level_kernel` rebuilds this kernel."""
         return {"name": self.name} | {option.name: getattr(self, option.name) for option in fields(self)}
+
+
+def scatter(T: np.ndarray, seen: np.ndarray) -> float:
+    """The variance of the seen levels about their mean that T leads one to expect."""
+    block, count = T[np.ix_(seen, seen)], int(seen.sum())
+    return max(block.trace() / count - block.mean(), 0.0) * count / (count - 1) if count > 1 else T.max() / 2
 
 
 def flagged(words: dict[str, bool]) -> list[str]:

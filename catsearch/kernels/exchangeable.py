@@ -1,9 +1,10 @@
 """Level kernels under which no two levels are closer than their own parameters make them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -49,6 +50,9 @@ class Independent(_ParameterFree):
     def _matrix(self, theta: np.ndarray) -> np.ndarray:
         return np.eye(self.n_levels)
 
+    def in_words(self, labels: Sequence[Any]) -> str:
+        return "have nothing in common"
+
 
 @register("cs")
 @dataclass(frozen=True)
@@ -89,6 +93,9 @@ class CompoundSymmetry(LevelKernel):
     def _details(self, labels: object) -> list[str]:
         return flagged({"negative": self.negative})
 
+    def in_words(self, labels: Sequence[Any]) -> str:
+        return "are all equally alike"
+
 
 def simplest(kernel: LevelKernel) -> CompoundSymmetry:
     """What a family comes down to when there are too few levels to tell it from compound symmetry."""
@@ -128,3 +135,6 @@ class OneHot(LevelKernel):
 
     def _start(self, seen: Resemblance) -> np.ndarray:
         return np.r_[np.log(typical_distance(seen) ** 2 / 2), np.zeros(self.n_levels)]
+
+    def in_words(self, labels: Sequence[Any]) -> str:
+        return "each depart from a common pattern by their own amount"

@@ -4,9 +4,10 @@ Rows of L are free vectors scaled to unit length. That reaches the same matrices
 angles, with no poles for the optimiser to stall at.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -103,6 +104,9 @@ class Hypersphere(LevelKernel):
     def _details(self, labels: object) -> list[str]:
         return flagged({"positive": not self.negative})
 
+    def in_words(self, labels: Sequence[Any]) -> str:
+        return "have a correlation of their own for each pair"
+
 
 @register("ehh")
 @dataclass(frozen=True)
@@ -133,6 +137,9 @@ class EHH(LevelKernel):
     def _start(self, seen: Resemblance) -> np.ndarray:
         squared = seen.distance**2
         return self._at_distance(squared + (0.1 * squared.mean() + 1e-6) * (1 - np.eye(self.n_levels)))
+
+    def in_words(self, labels: Sequence[Any]) -> str:
+        return "have a positive correlation of their own for each pair"
 
 
 @register("lowrank")
@@ -235,3 +242,7 @@ class LowRank(LevelKernel):
 
     def _details(self, labels: object) -> list[str]:
         return [str(self.rank), *flagged({"positive": not self.negative, "own part": self.own_part})]
+
+    def in_words(self, labels: Sequence[Any]) -> str:
+        text = "are multiples of one common pattern" if self.rank == 1 else f"mix {self.rank} common patterns"
+        return f"{text}, each with a part of its own" if self.own_part else text

@@ -1,9 +1,9 @@
 """Level kernels that fall with the distance between points that stand for the levels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -89,6 +89,12 @@ class LVGP(LevelKernel):
     def _details(self, labels: object) -> list[str]:
         return [str(self.dimensions), *flagged({"own part": self.own_part})]
 
+    def in_words(self, labels: Sequence[Any]) -> str:
+        place = {1: "along a hidden axis", 2: "on a hidden map"}.get(
+            self.dimensions, f"in {self.dimensions} hidden dimensions"
+        )
+        return f"lie {place}" + ", each with a part of its own" * self.own_part
+
 
 @register("wasserstein")
 @dataclass(frozen=True)
@@ -138,3 +144,6 @@ class Wasserstein(LevelKernel):
 
     def _details(self, labels: object) -> list[str]:
         return flagged({"squared": self.power == 2})
+
+    def in_words(self, labels: Sequence[Any]) -> str:
+        return "are as alike as the distributions of their results"

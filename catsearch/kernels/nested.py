@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.linalg import helmert
 
+from catsearch.data.text import listed
 from catsearch.errors import InputError
 from catsearch.kernels.base import Factor, Hints, LevelKernel, Resemblance, register
 from catsearch.kernels.exchangeable import CompoundSymmetry, Independent, simplest
@@ -147,3 +148,7 @@ class Nested(LevelKernel):
     def _details(self, labels: Sequence[Any]) -> list[str]:
         groups = " | ".join(" ".join(str(labels[code]) for code in group) for group in self.groups)
         return [groups, f"{self.between} between", f"{self.within} within"]
+
+    def in_words(self, labels: Sequence[Any]) -> str:
+        groups = (f"{{{listed((str(labels[code]) for code in group), 8)}}}" for group in self.groups)
+        return f"form {len(self.groups)} groups, {listed(groups, 6)}"

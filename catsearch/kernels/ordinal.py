@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtr
 
+from catsearch.data.text import listed
 from catsearch.errors import InputError
 from catsearch.kernels.base import Factor, Hints, LevelKernel, Resemblance, flagged, register
 from catsearch.kernels.exchangeable import simplest
@@ -130,6 +131,9 @@ class _Ordered(LevelKernel):
 
     def _details(self, labels: Sequence[Any]) -> list[str]:
         return [" < ".join(str(labels[code]) for code in self.order), self.warping]
+
+    def in_words(self, labels: Sequence[Any]) -> str:
+        return f"follow the order {listed((str(labels[code]) for code in self.order), 14)}"
 
 
 @register("ordinal")

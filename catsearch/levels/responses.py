@@ -17,10 +17,10 @@ _NEGLIGIBLE = 1e-3  # of the standard deviation of y
 
 
 class Responses:
-    """Everything is computed on first use. With `joint` off, the draws skip the costly posterior part."""
+    """Everything is computed on first use."""
 
-    def __init__(self, ensemble: Ensemble, factor: int, joint: bool = True) -> None:
-        self.ensemble, self.factor, self.joint, self.runs = ensemble, factor, joint, ensemble.runs
+    def __init__(self, ensemble: Ensemble, factor: int) -> None:
+        self.ensemble, self.factor, self.runs = ensemble, factor, ensemble.runs
         self.count = self.runs.n_levels[factor]
         self.reference = self.runs.points.spread_evenly(int(np.clip(2000 // self.count, 8, 32)), factor)
 
@@ -39,13 +39,6 @@ class Responses:
             for member, curves in zip(self.ensemble.members, self._by_member, strict=True)
         ]
         return (self.ensemble.weights @ medians).reshape(self.count, -1)
-
-    @cached_property
-    def transformed(self) -> np.ndarray:
-        """The curves on the leader's output scale."""
-        leader = self.ensemble.leader
-        inside = np.clip(self.curves.ravel(), self.runs.y.min(), self.runs.y.max())
-        return leader.transform.forward(inside)[0].reshape(self.curves.shape)
 
     @cached_property
     def distance(self) -> np.ndarray:
@@ -70,9 +63,7 @@ class Responses:
         in the directions in which the levels differ, by the standard error of that many runs.
         """
         rng, points = np.random.default_rng(0), self.reference.at_each_level(self.factor, self.count)
-        drawn = np.broadcast_to(self.curves, (N_DRAWS, *self.curves.shape))
-        if self.joint:
-            drawn = self.ensemble.draws(points, N_DRAWS, rng, False, _ANCHORS).T.reshape(drawn.shape)
+        drawn = self.ensemble.draws(points, N_DRAWS, rng, False, _ANCHORS).T.reshape(-1, *self.curves.shape)
         centred = self.curves - self.curves.mean(axis=0)
         _, lengths, axes = np.linalg.svd(centred, full_matrices=False)
         shape = (lengths / lengths[0])[:, None] * axes * np.sqrt(len(axes.T))

@@ -78,6 +78,10 @@ class Member(ABC):
         """Its line in the leaderboard."""
         return self.kind
 
+    def in_words(self, schema: Schema) -> str:
+        """Its description in the leaderboard and the verdict."""
+        return f"{schema.target} is predicted by a model of the kind {self.kind!r}."
+
     def mean(self, points: Points) -> np.ndarray:
         """The mean alone, where that is cheaper."""
         return self.predict(points)[0]

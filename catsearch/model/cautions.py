@@ -57,6 +57,23 @@ def failing_parts(model: Result) -> list[Finding]:
     return found
 
 
+def untried_levels(model: Result) -> list[Finding]:
+    """What to expect of levels that are predicted from their descriptors."""
+    measured, found = (model.validation or {}).get("untried_levels", {}), []
+    for name in (list(model.schema.factors)[f] for f in model.runs.descriptors):
+        text = (
+            f"The error on untried levels of {name} was not measured, and will be larger than on tried ones."
+        )
+        if scores := measured.get(name):
+            text = (
+                f"With whole levels of {name} left out, Q² is {format_q2(scores['q2'])}, the error is "
+                f"{format_number(scores['rmse'])}, and the 95% intervals contain {scores['coverage']:.0%}. "
+                "Expect that of untried levels."
+            )
+        found.append(Finding("Untried levels", text))
+    return found
+
+
 def suspects(model: Result) -> list[Finding]:
     """The runs that the model was fitted without."""
     if not model.left_out:

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 
 from catsearch.ensemble.calibration import Calibration
-from catsearch.errors import InputError
 from catsearch.gp.threads import one_thread
 from catsearch.members import GaussianProcess
 from catsearch.model import verdict
@@ -44,14 +43,9 @@ class Model(Result):
     def alone(self, row: int) -> Self:
         """The model of one leaderboard row, neither calibrated nor validated."""
         record = self.candidates
-        if row not in record.estimates:
-            raise InputError(
-                f"The leaderboard has no fitted candidate {row!r} that is a Gaussian process. "
-                "Give a number from its index."
-            )
         with one_thread():
-            member = GaussianProcess(record.estimates[row], self.ensemble.runs)
-        board = record.board.loc[[row]].assign(weight=1.0, pareto=True).reset_index(drop=True)
+            member = GaussianProcess(self._estimate(row), self.ensemble.runs)
+        board = record.board.loc[[row]].assign(weight=1.0, pareto=True, simplest=True).reset_index(drop=True)
         return type(self)(
             dataset=self.dataset,
             ensemble=replace(self.ensemble, members=[member], weights=np.ones(1), calibration=Calibration()),

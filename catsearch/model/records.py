@@ -1,7 +1,7 @@
 """The typed parts of a fitted model's record."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -49,7 +49,9 @@ class SearchRecord:
     fallback: float  # the weight of the plain models
     complete: bool
     recipes: list[list[list[Any]]]  # the moves that led to its leaders, from which `add_runs` starts
-    fold_groups: Mapping[str, list[list[list[int]]]]  # for each factor, the groups that each fold found
+    fold_groups: Mapping[str, list[list[list[int]]]] = field(
+        default_factory=dict
+    )  # only older files have any
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The frozen outcome of a fit: all that is saved, reported and predicted from."""
 
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,17 @@ from catsearch.data.dataset import Dataset
 from catsearch.data.runs import Runs
 from catsearch.data.schema import Schema
 from catsearch.ensemble.average import Ensemble
+from catsearch.errors import InputError
 from catsearch.gp.estimate import Estimate
 from catsearch.gp.threads import one_thread
-from catsearch.levels.relations import Relations, relations
+from catsearch.levels.differences import Profile
+from catsearch.levels.relations import FactorStudy, Relations
+from catsearch.members import GaussianProcess
+from catsearch.model.description import parameters_of
 from catsearch.model.predictor import Predictor
 from catsearch.model.records import Candidates, Origin, Suspect, Validation
 
+_ROWS_FOR_SIZES = 600
 _REASONS = {
     "code": "looks like a code for a failed run",
     "input": "lies far from this input's other values",
@@ -36,6 +41,7 @@ class Result(Predictor):
     left_out: tuple[Suspect, ...] = ()  # the runs that the members were fitted without
     remarks: tuple[str, ...] = ()  # on the fit; those on the table are the dataset's
     known_relations: dict[str, Relations] = field(default_factory=dict)  # saved, or found on first use
+    _profiles: dict[str, Profile] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         for array in (*self.runs.points, self.runs.y):
@@ -49,11 +55,36 @@ class Result(Predictor):
         return self.schema, self.ensemble
 
     def relations(self, factor: str | int) -> Relations:
-        name = self.schema.column_name(factor)
-        if name not in self.known_relations:
+        if (name := self.schema.column_name(factor)) not in self.known_relations:
             with one_thread():
-                self.known_relations[name] = relations(self.ensemble, self.schema.factor_index(name))
+                study = FactorStudy(self.ensemble, self.schema.factor_index(name))
+                self.known_relations[name], self._profiles[name] = study.relations(), study.profile
         return self.known_relations[name]
+
+    def profile(self, factor: str | int) -> Profile:
+        self.relations(name := self.schema.column_name(factor))
+        if name not in self._profiles:
+            with one_thread():
+                self._profiles[name] = FactorStudy(self.ensemble, self.schema.factor_index(name)).profile
+        return self._profiles[name]
+
+    def _estimate(self, row: int) -> Estimate:
+        if row not in self.candidates.estimates:
+            raise InputError(
+                f"The leaderboard has no fitted candidate {row!r} that is a Gaussian process. "
+                "Give a number from its index."
+            )
+        return self.candidates.estimates[row]
+
+    def parameters(self, row: int) -> pd.DataFrame:
+        """One candidate's sizes, length-scales, correlations and noise, in the user's units."""
+        estimate, runs = self._estimate(row), self.ensemble.runs
+        members = dict(zip(self.candidates.member_rows, self.ensemble.members, strict=True))
+        if isinstance(member := members.get(row), GaussianProcess):
+            return parameters_of(member.posterior, self.schema)
+        sample = runs.take(np.arange(len(runs))[:: -(-len(runs) // _ROWS_FOR_SIZES)])
+        with one_thread():
+            return parameters_of(replace(estimate, delta_method=False).posterior(sample), self.schema)
 
     @property
     def schema(self) -> Schema:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from catsearch.data.schema import Points, Schema
-from catsearch.data.text import counted
+from catsearch.data.text import counted, listed
 from catsearch.ensemble.average import Ensemble
 from catsearch.errors import did_you_mean
 
@@ -30,8 +30,20 @@ def flags(
 ) -> Iterator[Flag]:
     """One for each way in which some rows are unlike the runs. `table` has the labels of unseen levels."""
     runs, factors = ensemble.runs, list(schema.factors)
-    for (name, levels), codes in zip(schema.factors.items(), points.z.T, strict=True):
-        if (rows := codes >= len(levels)).any():
+    for f, ((name, levels), codes) in enumerate(zip(schema.factors.items(), points.z.T, strict=True)):
+        described = np.isin(codes, np.flatnonzero(runs.descriptors[f].known) if f in runs.descriptors else [])
+        if (rows := (codes >= len(levels)) & described).any():
+            cause = (
+                f"a level, or values of {listed(schema.joined[name], 3)},"
+                if name in schema.joined
+                else "a level"
+            )
+            warning = (
+                f"In {counted(rows.sum(), 'row')}, {name!r} has {cause} that no training run had. "
+                "Such rows are predicted from the descriptors, and the scores for tried levels do not hold."
+            )
+            yield Flag(name, rows, f"untried level of {name}, predicted from descriptors", warning)
+        if (rows := (codes >= len(levels)) & ~described).any():
             found = ["a level"] if table is None else table[name][rows].unique().tolist()
             warning = (
                 f"Column {name!r} holds {', '.join(map(repr, found[:_LABELS_NAMED]))}, which no training run "

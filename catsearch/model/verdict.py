@@ -1,22 +1,27 @@
 """What a fitted model's record comes to, in plain sentences and as plain data."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import bdtr, stdtrit
 
-from catsearch.data.text import counted, listed
-from catsearch.gp.criteria import DECISIVE, WEAK_Q2
+from catsearch.data.text import counted
+from catsearch.gp.criteria import WEAK_Q2
+from catsearch.levels.relations import UNDECIDED
 from catsearch.model import cautions
+from catsearch.model.level_findings import (
+    descriptor_findings,
+    factor_names,
+    hypothesis_findings,
+    level_findings,
+)
 from catsearch.model.result import Result
 from catsearch.model.wording import Finding, format_number, format_q2
 
 _IAE_LIMIT = 0.75  # over √rows: the IAE that a perfect model passes once in a hundred times
 _NO_SKILL, _CLEAR_SKILL = 0.05, 0.2  # Q²
-_MOST_PAIRS = 6  # factors of two levels that are worth listing
 _RIVALS = {"plain_gp": "a plain Gaussian process", "random_forest": "a random forest"}
 
 
@@ -35,17 +40,28 @@ def findings(model: Result) -> list[Finding]:
         *cautions.expected_error(model),
         *_intervals(model),
         *cautions.failing_parts(model),
+        *cautions.untried_levels(model),
         *cautions.suspects(model),
         *cautions.gaps(model),
     ]
     if not predictive(model):
-        return [*found, *_hypotheses(model)]
-    return [*found, *_levels(model), *_hypotheses(model), *_structure(model)]
+        return [*found, *hypothesis_findings(model)]
+    return [
+        *found,
+        *level_findings(model),
+        *descriptor_findings(model),
+        *hypothesis_findings(model),
+        *_structure(model),
+    ]
 
 
 def summary(model: Result) -> dict[str, Any]:
     """The verdict and the figures behind it, as strict JSON: what is undefined is None."""
-    members = model.leaderboard.loc[model.member_rows, ["structure", "weight"]].reset_index()
+    members = model.leaderboard.loc[model.member_rows, ["structure", "description", "weight"]].reset_index()
+    members["parameters"] = [
+        model.parameters(row).to_dict("records") if row in model.candidates.estimates else []
+        for row in model.member_rows
+    ]
     return _strict(
         {
             "target": model.schema.target,
@@ -55,7 +71,7 @@ def summary(model: Result) -> dict[str, Any]:
             "predictive": predictive(model),
             "validation": model.validation,
             "factors": {name: _factor_summary(model, name) for name in factor_names(model)},
-            "hypotheses": _tested(model).to_dict("records"),
+            "hypotheses": model.tables.get("hypotheses", pd.DataFrame()).to_dict("records"),
             "members": members.sort_values("weight", ascending=False).to_dict("records"),
             "suspects": model.suspects.rename_axis("row").reset_index().to_dict("records"),
             "notes": model.notes,
@@ -77,11 +93,6 @@ def predictive(model: Result) -> bool:
     if not q2 < _CLEAR_SKILL:
         return True
     return bool(q2 >= _NO_SKILL and _advantage(held_out, held_out["observed"].mean(), 0.9) > 0)
-
-
-def factor_names(model: Result) -> list[str]:
-    """The factors that have levels to compare, in the user's order."""
-    return [name for name in model.schema.columns if len(model.schema.factors.get(name, ())) > 1]
 
 
 def coverage_band(n_rows: int, level: float) -> tuple[float, float]:
@@ -176,102 +187,19 @@ def _intervals(model: Result) -> list[Finding]:
     return [Finding("Intervals", f"{claim}: {facts}", "good")]
 
 
-def _levels(model: Result) -> list[Finding]:
-    pairs = [name for name in factor_names(model) if len(model.schema.factors[name]) == 2]
-    others = [name for name in factor_names(model) if name not in pairs]
-    found = [_grouping(model, name) for name in others if len(model.groups(name)) > 1]
-    for name in others:
-        if order := model.order(name):
-            text = f"The levels of {name} line up in this order, or its reverse: {_joined(order, 16)}."
-            if len(order) > 3:
-                text += " Close neighbours may be the other way round."
-            found.append(Finding("Levels", text))
-    if shapeless := [name for name in others if len(model.groups(name)) == 1 and not model.order(name)]:
-        text = f"The data support no groups and no order among the levels of {listed(shapeless)}."
-        found.append(Finding("Levels", text))
-    if 0 < len(pairs) <= _MOST_PAIRS:
-        gaps = (f"{format_number(model.relations(name).distance[0, 1])} for {name}" for name in pairs)
-        text = f"Switching between two levels moves {model.schema.target} by about {listed(gaps)}."
-        found.append(Finding("Levels", text))
-    return found
-
-
-def _joined(labels: Iterable[Any], most: int) -> str:
-    words = [str(label) for label in labels]
-    return ", ".join(words) if len(words) <= most else listed(words, most - 1)
-
-
-def _grouping(model: Result, name: str) -> Finding:
-    groups = sorted(sorted(map(str, group)) for group in model.groups(name))
-    named = listed((f"{{{_joined(group, 8)}}}" for group in groups), 8)
-    least, same, folds = _stability(model, name)
-    sure = least >= 0.8 and same >= 0.6 * folds
-    text = (
-        f"The levels of {name} fall into {len(groups)} groups that give like results: {named}. "
-        f"This is {'well supported' if sure else 'tentative'}: the least certain pair of levels is placed "
-        f"right with {'over 99%' if least > 0.99 else f'{least:.0%}'} probability"
-    )
-    text += f", and {same} of {folds} searches on part of the rows found the same groups." if folds else "."
-    return Finding("Levels", text, "plain" if sure else "caution")
-
-
-def _stability(model: Result, name: str) -> tuple[float, int, int]:
-    """The lowest probability that a pair is grouped as stated, the folds that agree, and all folds."""
-    relations = model.relations(name)
-    stated = same_group(relations.groups, len(relations.together))
-    folds = [same_group(groups, len(stated)) for groups in model.fold_groups.get(name, [])]
-    least = np.where(stated, relations.together, 1 - relations.together).min()
-    return float(least), sum(np.array_equal(fold, stated) for fold in folds), len(folds)
-
-
-def same_group(groups: Iterable[Iterable[int]], n_levels: int) -> np.ndarray:
-    """For each pair of level codes, whether one group holds both."""
-    same = np.eye(n_levels, dtype=bool)
-    for group in map(list, groups):
-        same[np.ix_(group, group)] = True
-    return same
-
-
-def _times(log_odds: float) -> str:
-    odds = math.exp(min(abs(log_odds), 8))
-    ratio = "over 1,000" if odds > 1000 else f"{float(f'{odds:.2g}'):,g}"
-    return (
-        "as likely as" if ratio == "1" else f"{ratio} times {'more' if log_odds > 0 else 'less'} likely than"
-    )
-
-
-def _tested(model: Result) -> pd.DataFrame:
-    tested = model.candidates.hypotheses
-    return pd.DataFrame() if tested is None else tested
-
-
-def _hypotheses(model: Result) -> list[Finding]:
-    found = []
-    for row in _tested(model).itertuples():
-        rival = "the best other grouping" if row.claim == "groups" else "the best other order"
-        gaps = {"levels with no structure": row.gain_over_no_structure, rival: row.lead_over_best_rival}
-        odds = [f"{_times(gap)} {other}" for other, gap in gaps.items() if not pd.isna(gap)]
-        outcome = row.verdict.replace("indistinguishable", "indistinguishable from its alternatives")
-        text = f'The hypothesis "{row.name}" on {row.factor} is {outcome}'
-        text += f": it is {', and '.join(odds)}." if odds else "."
-        found.append(Finding("Hypothesis", text, "good" if row.verdict == "supported" else "plain"))
-    return found
-
-
 def _structure(model: Result) -> list[Finding]:
+    """It speaks of the weights alone, since odds from the evidence would tell another story."""
     board = model.leaderboard
     if len(board) == 1:
-        return [Finding("Structure", f"The structure is {board['structure'].iloc[0]}.")]
-    # Evidence from a subset of the rows cannot be compared with that from all.
-    evidence = board.loc[board["rows"] == board["rows"].max(), "log_evidence"].dropna()
-    gaps = evidence.max() - evidence.sort_values(ascending=False)
-    tied, averaged = int((gaps < DECISIVE).sum()), len(model.member_rows)
-    if tied > 1:
-        text = f"Of {len(board)} structures tried, the leading {tied} are indistinguishable on these data."
-    else:
-        lead = f": it is {_times(gaps.iloc[1])} the next" if len(gaps) > 1 else ""
-        text = f"Of {len(board)} structures tried, one leads{lead}."
-    text += f" Predictions average {averaged} of those tried." if averaged > 1 else ""
+        return [Finding("Structure", board["description"].iloc[0])]
+    leader, averaged = board["weight"].idxmax(), len(model.member_rows)
+    text = f"Of {len(board)} structures tried, predictions use number {leader} alone."
+    if averaged > 1:
+        text = (
+            f"Predictions average {averaged} of the {len(board)} structures tried. "
+            f"Number {leader} has the most weight, {board.loc[leader, 'weight']:.0%}."
+        )
+    text += f" {board.loc[leader, 'description']}"
     if model.origin.search and (fallback := model.origin.search.fallback) >= 0.01:
         text += f" Plain models, fixed before the search, hold {fallback:.0%} of the weight."
     return [Finding("Structure", text)]
@@ -280,16 +208,8 @@ def _structure(model: Result) -> list[Finding]:
 def _factor_summary(model: Result, name: str) -> dict[str, Any]:
     levels = sorted(model.schema.factors[name], key=str)
     if not predictive(model):
-        return {"levels": levels, "groups": [levels], "order": None, "stability": None}
-    stability = dict(
-        zip(["least_certain_pair", "folds_agreeing", "folds"], _stability(model, name), strict=True)
-    )
-    return {
-        "levels": levels,
-        "groups": model.groups(name),
-        "order": model.order(name),
-        "stability": stability,
-    }
+        return {"levels": levels, "finding": UNDECIDED, "groups": [levels], "order": None}
+    return {"levels": levels} | model.grouping(name) | {"order": model.order(name)}
 
 
 def _strict(value: Any) -> Any:

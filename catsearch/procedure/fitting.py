@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed, effective_n_jobs
 
 from catsearch import heuristics
@@ -17,12 +18,13 @@ from catsearch.gp.threads import one_thread
 from catsearch.kernels.factorised import correlation_of
 from catsearch.members import GaussianProcess
 from catsearch.model.fitted import Model
+from catsearch.model.front import TRADE_OFF, on_front
 from catsearch.procedure import presets
 from catsearch.procedure.folds import Fold
 from catsearch.procedure.members import Plan, Selection, fit_members
 from catsearch.procedure.origin import library_versions
 from catsearch.procedure.result import Request, Work, assemble
-from catsearch.procedure.splits import Split, own_splits
+from catsearch.procedure.splits import Split, level_splits, own_splits
 from catsearch.procedure.validation import refit_criteria
 from catsearch.search.candidate import Candidate
 from catsearch.search.journal import Journal
@@ -52,6 +54,7 @@ def searched_model(
     try:
         with one_thread(), plain_interrupts():
             _search_and_validate(schedule, work, progress)
+            _leave_levels_out(schedule, work)
             _refit_shortlist(schedule, work, progress)
     except KeyboardInterrupt:
         if work.selection is None:
@@ -165,15 +168,32 @@ def _compile(space: BoundSpace) -> None:
         GaussianProcess.fit(space.runs.take(np.arange(_FEWEST_TO_VALIDATE)), 0)
 
 
-def _shortlist(selection: Selection, count: int) -> list[Candidate]:
-    """The leaders, the plain GP, and the best candidate for each hypothesis."""
-    fitted = [candidate for candidate in selection.candidates if candidate.fit]
-    by_hypothesis = {selection.hypotheses.names(candidate): candidate for candidate in reversed(fitted)}
-    return list(
-        dict.fromkeys(
-            [*selection.leaders[:count], selection.sources[selection.plain], *by_hypothesis.values()]
-        )
+def _leave_levels_out(schedule: _Schedule, work: Work) -> None:
+    """The whole procedure again, with a short search, without each few levels of each described factor."""
+    space, plan = schedule.space, schedule.fold_plan
+    budget = presets.PRESETS["fast"].search
+    plan = plan._replace(budget=budget._replace(trials=min(plan.budget.trials, budget.trials // 2)))
+    terms = (
+        plan,
+        schedule.clock.first(heuristics.SEARCH_SHARE_ALONE),
+        np.inf,
+        schedule.journal.within("levels"),
     )
+    for f in space.runs.descriptors if work.folds else ():
+        splits = level_splits(space.runs, f, presets.N_FOLDS, np.random.default_rng(plan.seed))
+        calls = [delayed(Fold.of(split, space).validate)(*terms) for split in splits]
+        with _in_background(calls, schedule.plan.n_jobs) as results:
+            work.level_folds[f] = [result for result in results if result is not None]
+
+
+def _shortlist(selection: Selection, count: int) -> list[Candidate]:
+    """The leaders, the front, the plain GP, and the best candidate for each hypothesis."""
+    fitted = [candidate for candidate in selection.candidates if candidate.fit]
+    scores = pd.DataFrame([selection.trade_offs[candidate.structure] for candidate in fitted])
+    front = [fitted[k] for k in np.flatnonzero(on_front(scores, TRADE_OFF, ties=False))]
+    by_hypothesis = {selection.hypotheses.names(candidate): candidate for candidate in reversed(fitted)}
+    plain = selection.sources[selection.plain]
+    return list(dict.fromkeys([*selection.leaders[:count], *front, plain, *by_hypothesis.values()]))
 
 
 def _refit_shortlist(schedule: _Schedule, work: Work, progress: Progress) -> None:

@@ -9,9 +9,7 @@ from catsearch.clock import Clock
 from catsearch.data.schema import Points
 from catsearch.ensemble.average import Ensemble
 from catsearch.ensemble.predictive import Predictive
-from catsearch.gp.clustering import Grouping
 from catsearch.gp.threads import one_thread
-from catsearch.levels.relations import level_groups
 from catsearch.members import GaussianProcess
 from catsearch.procedure.calibrate import OwnResiduals, own_residuals
 from catsearch.procedure.members import NothingFitted, Plan, fit_members
@@ -32,7 +30,6 @@ class FoldResult(NamedTuple):
     plain: int  # the member that is the plain GP
     own: OwnResiduals | None
     forest: np.ndarray  # a random forest's predictions of them
-    groups: list[Grouping]  # for each factor
 
 
 class Refit(NamedTuple):
@@ -79,7 +76,6 @@ class Fold:
                 plain=selection.plain,
                 own=own_residuals(used),
                 forest=forest_predictions(runs, self.points, plan.seed),
-                groups=[level_groups(used, f) for f in range(len(runs.n_levels))],
             )
 
     def refit(self, recipes: list[Recipe], plan: Plan, clock: Clock, journal: Journal) -> list[Refit] | None:

@@ -5,15 +5,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from catsearch.data.runs import Runs
 from catsearch.data.schema import Schema
+from catsearch.estimation.fit import Fit
 from catsearch.gp import criteria
 from catsearch.members import Member
-from catsearch.model.front import CLOSED_FORM, ROHMER, on_front
+from catsearch.model.description import in_words
+from catsearch.model.front import TRADE_OFF, on_front
 from catsearch.search.candidate import Candidate
 
 _SCORES = [
-    "weight", "log_evidence", "bic", "nll", "n_parameters", "loo_q2", "loo_iae", "loo_pva", "refit_q2",
-    "refit_coverage", "refit_coverage_error", "refit_instability", "rows", "steps", "seconds",
+    "weight", "log_evidence", "bic", "nll", "n_parameters", "loo_rmse", "miscalibration", "loo_q2", "loo_iae",
+    "loo_pva", "refit_q2", "refit_coverage", "refit_coverage_error", "refit_instability", "rows", "steps",
+    "seconds",
 ]  # fmt: skip
 
 
@@ -22,18 +26,32 @@ def leaderboard(
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The table, and the criteria of its front: those asked for if they were measured."""
     rows = [{"weight": 0.0, "hypothesis": "", "failure": "", "status": ""} | row for row in rows]
-    columns: dict[str, Any] = {"structure": [row["structure"] for row in rows]}
+    columns: dict[str, Any] = {name: [row[name] for row in rows] for name in ("structure", "description")}
     columns |= {name: np.array([row.get(name, np.nan) for row in rows], dtype=float) for name in _SCORES}
-    columns["pareto"] = False
+    columns["pareto"] = columns["simplest"] = False
     columns |= {name: [row[name] for row in rows] for name in ("hypothesis", "failure", "status")}
     table = pd.DataFrame(columns).rename_axis("candidate")
-    measured = [
-        names
-        for names in (front, ROHMER)
-        if names and np.isfinite(sum(columns[name] for name in names)).any()
-    ]
-    front = measured[0] if measured else CLOSED_FORM
-    return table.assign(pareto=on_front(table, front)), front
+    if not (front and np.isfinite(sum(columns[name] for name in front)).any()):
+        front = TRADE_OFF
+    table["pareto"] = on_front(table, front, ties=False)
+    if len(errors := table["loo_rmse"].dropna()):
+        # The one-standard-error rule of Breiman et al. (1984).
+        good = table[table["loo_rmse"] <= errors.min() * rows[errors.idxmin()]["noise_margin"]]
+        table.loc[good.sort_values(["n_parameters", "loo_rmse", "miscalibration"]).index[0], "simplest"] = (
+            True
+        )
+    return table, front
+
+
+def trade_off(fit: Fit, runs: Runs) -> dict[str, float]:
+    """The criteria of the default front. The error has two digits, since closer ones are ties."""
+    squares = fit.loo_errors**2
+    return {
+        "loo_rmse": float(f"{np.sqrt(fit.corrected_error) * runs.y.std():.2g}"),
+        "n_parameters": fit.n_parameters,
+        "miscalibration": criteria.miscalibration(fit.loo_iae, fit.n_rows),
+        "noise_margin": float(np.sqrt(1 + squares.std() / (squares.mean() or 1.0) / np.sqrt(len(squares)))),
+    }
 
 
 def member_row(member: Member, schema: Schema) -> dict[str, Any]:
@@ -42,6 +60,7 @@ def member_row(member: Member, schema: Schema) -> dict[str, Any]:
     standardised = (member.transform.forward(y)[0] - left_out.mean) / np.sqrt(left_out.variance)
     return {
         "structure": member.describe(schema),
+        "description": member.in_words(schema),
         "loo_q2": criteria.q2(y, member.transform.inverse(left_out.mean)),
         "loo_iae": criteria.iae(criteria.central_levels(standardised)),
         "loo_pva": criteria.pva(standardised),
@@ -51,7 +70,10 @@ def member_row(member: Member, schema: Schema) -> dict[str, Any]:
 
 
 def candidate_row(candidate: Candidate, schema: Schema) -> dict[str, Any]:
-    row = {"structure": candidate.structure.describe(schema)}
+    row = {
+        "structure": candidate.structure.describe(schema),
+        "description": in_words(candidate.structure, schema),
+    }
     if (fit := candidate.fit) is None:
         return row | {"failure": candidate.failure, "status": "failed"}
     return row | {

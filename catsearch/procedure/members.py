@@ -18,8 +18,11 @@ from catsearch.estimation.penalised import PenalisedLikelihood
 from catsearch.gp.likelihood import Likelihood
 from catsearch.gp.sites import settle
 from catsearch.gp.threads import one_thread
+from catsearch.kernels import Structure
+from catsearch.levels.bridge import with_bridges
 from catsearch.members import GaussianProcess, Member
 from catsearch.model.records import Suspect
+from catsearch.procedure.leaderboard import trade_off
 from catsearch.procedure.suspects import by_result, by_value
 from catsearch.procedure.weights import SEARCHED, average_weights, member_weights, prior_weights
 from catsearch.search.budget import Budget
@@ -61,6 +64,7 @@ class Selection:
     candidates: list[Candidate]  # all that were tried, best first
     leaders: list[Candidate]  # the best that are no near copies of each other
     explored: Runs  # the sample on which they were first fitted
+    trade_offs: dict[Structure, dict[str, float]]  # of each fitted candidate, on that sample
     hypotheses: Hypotheses
     suspects: list[Suspect]  # the runs that the members were fitted without
     complete: bool
@@ -163,6 +167,9 @@ def _select(search: Search, suspects: list[Suspect], plan: Plan, clock: Clock) -
         name: search.discount(fit.corrected_error, fit.loo_log_density.mean())
         for name, fit in explored.items()
     }
+    leader = max(searched, key=searched.__getitem__)
+    if runs.descriptors:
+        runs = with_bridges(runs, GaussianProcess(leader.fitted.estimate, runs))
     others = {
         kind: space.member_kinds[kind].fit(runs, plan.seed)
         for kind in (() if runs.constant else space.definition.members)
@@ -170,7 +177,6 @@ def _select(search: Search, suspects: list[Suspect], plan: Plan, clock: Clock) -
     discounts |= {kind: search.discount(_left_out_error(member)) for kind, member in others.items()}
     prior = prior_weights(discounts)
 
-    leader = max(searched, key=searched.__getitem__)
     sources = list(
         dict.fromkeys(
             [leader, *searched, *(c for name, c in committee.items() if name in prior), search.plain()]
@@ -184,7 +190,7 @@ def _select(search: Search, suspects: list[Suspect], plan: Plan, clock: Clock) -
         for name, own in (committee | others).items()
         if name in prior
     }
-    traded, tradeoff = _trade_off(leader, space, plan, clock)
+    traded, tradeoff = _traded_by_nsga2(leader, space, plan, clock)
     selection = Selection(
         members=members,
         sources=sources,
@@ -196,6 +202,7 @@ def _select(search: Search, suspects: list[Suspect], plan: Plan, clock: Clock) -
         candidates=candidates,
         leaders=distinct(search.ranked(), plan.budget.members),
         explored=search.pool.space.runs,
+        trade_offs={c.structure: trade_off(c.fitted, search.pool.space.runs) for c in search.pool.ranked()},
         hypotheses=search.hypotheses,
         suspects=suspects,
         complete=search.complete,
@@ -212,7 +219,7 @@ def _left_out_error(member: Member) -> float:
     )
 
 
-def _trade_off(
+def _traded_by_nsga2(
     leader: Candidate, space: BoundSpace, plan: Plan, clock: Clock
 ) -> tuple[Candidate, Tradeoff | None]:
     """The leader at the hyperparameters that NSGA-II picks, with the scores that it has there."""

@@ -14,10 +14,12 @@ class Preset(NamedTuple):
 
 
 PRESETS = {
-    "fast": Preset(Budget(24, 25, 0.1, 250, 1, 5)),
-    "balanced": Preset(Budget(100, 40, 0.05, 400, 3, 8, 12, 4), Budget(36, 30, 0.1, 250, 1, 8, 12, 4), 3),
+    "fast": Preset(Budget(26, 25, 0.1, 250, 1, 5)),
+    "balanced": Preset(
+        Budget(100, 40, 0.05, 400, 3, 8, 12, 4, 20.0), Budget(36, 30, 0.1, 250, 1, 8, 12, 4), 3
+    ),
     "thorough": Preset(
-        Budget(300, 100, 0.01, 600, 4, 12, 80, 50), Budget(110, 50, 0.03, 400, 2, 12, 20, 10), 6, 25
+        Budget(300, 100, 0.01, 600, 4, 12, 80, 50, 20.0), Budget(110, 50, 0.03, 400, 2, 12, 20, 10), 6, 25
     ),
 }
 N_FOLDS = 5

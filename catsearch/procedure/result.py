@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,11 @@ from catsearch.ensemble.parts import scores_by_part
 from catsearch.ensemble.scores import held_out_table, scores_of
 from catsearch.gp.threads import one_thread
 from catsearch.kernels import Structure
+from catsearch.levels.relations import FactorStudy
 from catsearch.model.fitted import Model
 from catsearch.model.records import Candidates, SearchRecord, Validation
 from catsearch.procedure import presets
-from catsearch.procedure.calibrate import own_residuals
+from catsearch.procedure.calibrate import calibration_from, own_residuals
 from catsearch.procedure.folds import FoldResult
 from catsearch.procedure.leaderboard import candidate_row, leaderboard, member_row
 from catsearch.procedure.members import Plan, Selection
@@ -53,6 +54,7 @@ class Work:
     selection: Selection | None = None
     folds: list[FoldResult] = field(default_factory=list)
     refits: dict[Structure, dict[str, float]] = field(default_factory=dict)
+    level_folds: dict[int, list[FoldResult]] = field(default_factory=dict)  # for each described factor
 
 
 @one_thread()
@@ -87,8 +89,11 @@ def assemble(
             rows, runs.points.take(rows["run"].to_numpy()), "outer folds", dataset, ensemble
         )
     if validation_rows is not None:
-        rows = _predicted(validation_rows, ensemble, selection, plan.seed)
+        knowing = ensemble.describing(validation_rows.descriptors, dataset.schema)
+        rows = _predicted(validation_rows, knowing, selection, plan.seed)
         validation = _validation(rows, validation_rows.points, "validation table", dataset, ensemble)
+    if validation and (untried := _untried_scores(work, dataset, suspects)):
+        validation = replace(validation, scores={**validation.scores, "untried_levels": untried})
     search = SearchRecord(
         preset=request.preset,
         space=request.space.model_dump(mode="json"),
@@ -100,10 +105,6 @@ def assemble(
             [list(move) for move in leader.recipe if move.kind != "stated"]
             for leader in selection.leaders[:_RECIPES_KEPT]
         ],
-        fold_groups={
-            name: [[list(group) for group in fold.groups[f]] for fold in work.folds]
-            for f, name in enumerate(dataset.schema.factors)
-        },
     )
     notes = [
         *(validation_rows.notes if validation_rows else ()),
@@ -112,14 +113,21 @@ def assemble(
         *_inferred_limits(ensemble.runs),
         *_outlook_of_unfinished(dataset, ensemble),
     ]
+    claims, names = list(selection.hypotheses.claims), list(dataset.schema.factors)
+    studies = {claim.factor: FactorStudy(ensemble, claim.factor, claims) for claim in claims}
+    verdicts = [
+        {"name": claim.name, "factor": names[claim.factor]} | studies[claim.factor].verdicts[claim.name]
+        for claim in claims
+    ]
     return Model(
         dataset=dataset,
         ensemble=ensemble,
-        candidates=_candidates(dataset, request, selection, work.refits, whole.weights),
+        candidates=_candidates(dataset, request, selection, work.refits, whole.weights, verdicts),
         origin=replace(origin_of(runs, request.seed, clock.elapsed()), search=search),
         held_out=validation,
         left_out=tuple(selection.suspects),
         remarks=tuple(notes),
+        known_relations={names[f]: study.relations() for f, study in studies.items()},
     )
 
 
@@ -144,6 +152,20 @@ def _validation(
     )
 
 
+def _untried_scores(work: Work, dataset: Dataset, suspects: list[int]) -> dict[str, dict[str, float]]:
+    """For each described factor, the scores of its levels as predicted by models that had no run of them."""
+    found = {}
+    for f, folds in work.level_folds.items():
+        tables = []
+        for fold in folds:
+            kept = np.flatnonzero(~np.isin(fold.rows, suspects))
+            predictive = replace(fold.predictive.take(kept), calibration=calibration_from(fold.own))
+            tables.append(held_out_table(predictive, dataset.runs.y[fold.rows[kept]]))
+        if tables:
+            found[list(dataset.schema.factors)[f]] = scores_of(pd.concat(tables), "levels left out")
+    return found
+
+
 def _front(selection: Selection) -> pd.DataFrame | None:
     """NSGA-II's front, on which `chosen` marks the point that predicts."""
     if selection.tradeoff is None:
@@ -158,12 +180,16 @@ def _candidates(
     selection: Selection,
     refits: dict[Structure, dict[str, float]],
     weights: np.ndarray,
+    verdicts: list[dict[str, Any]],
 ) -> Candidates:
     """The leaderboard: the search's candidates, then the members of other kinds."""
     schema = dataset.schema
     tried, others = selection.candidates, selection.members[len(selection.sources) :]
     rows = [
-        candidate_row(c, schema) | {"hypothesis": selection.hypotheses.names(c)} | refits.get(c.structure, {})
+        candidate_row(c, schema)
+        | {"hypothesis": selection.hypotheses.names(c)}
+        | refits.get(c.structure, {})
+        | selection.trade_offs.get(c.structure, {})
         for c in tried
     ]
     rows += [member_row(member, schema) for member in others]
@@ -171,7 +197,6 @@ def _candidates(
     for row, weight in zip(member_rows, weights, strict=True):
         rows[row]["weight"] = weight
     board, front = leaderboard(rows, request.space.criteria)
-    verdicts = selection.hypotheses.verdicts
     return Candidates(
         board=board,
         member_rows=tuple(row for row, weight in zip(member_rows, weights, strict=True) if weight),

@@ -1,5 +1,6 @@
 """Which rows each outer fold trains on, and which it holds out."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -23,6 +24,14 @@ def own_splits(runs: Runs, count: int, rng: np.random.Generator) -> list[Split]:
     folds = runs.folds(count, rng)
     needed = 1 + int(np.searchsorted(np.cumsum([len(rows) for rows in folds]), _ENOUGH_HELD_OUT))
     return [Split(np.delete(np.arange(len(runs)), rows), rows) for rows in folds[:needed]]
+
+
+def level_splits(runs: Runs, factor: int, count: int, rng: np.random.Generator) -> list[Split]:
+    """Folds that hold out whole levels of a factor, if at least three are left each time."""
+    codes = runs.points.z[:, factor]
+    if runs.n_levels[factor] < 4:
+        return []
+    return own_splits(replace(runs, blocks=codes), count, rng)
 
 
 def users_splits(cv: Any, X: Any, y: Any, groups: Any, dataset: Dataset, seed: int) -> list[Split]:

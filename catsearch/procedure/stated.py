@@ -14,10 +14,11 @@ from catsearch.estimation.stated import ESTIMATORS, EstimationSettings, fit_stat
 from catsearch.gp.estimate import Estimate
 from catsearch.gp.threads import one_thread
 from catsearch.kernels import Structure
+from catsearch.levels.bridge import with_bridges
 from catsearch.members import GaussianProcess
 from catsearch.model.fitted import Model
 from catsearch.model.records import Candidates
-from catsearch.procedure.leaderboard import candidate_row, leaderboard
+from catsearch.procedure.leaderboard import candidate_row, leaderboard, trade_off
 from catsearch.procedure.origin import origin_of
 from catsearch.search.candidate import Candidate
 
@@ -41,10 +42,15 @@ def stated_model(
             )
             raise InputError(f"This model cannot be fitted: {error}. {remedy}.") from error
         estimate = Estimate(structure, fit.theta, settings.restricted, delta_method=False, sites=fit.sites)
-        ensemble = Ensemble.guarded([GaussianProcess(estimate, runs)], np.ones(1))
+        member = GaussianProcess(estimate, runs)
+        if runs.descriptors:
+            member = GaussianProcess(estimate, with_bridges(runs, member))
+        ensemble = Ensemble.guarded([member], np.ones(1))
         ensemble = replace(ensemble, calibration=Calibration(scale, degrees=degrees))
     candidate = Candidate(structure, (), replace(fit, seconds=clock.elapsed()), fit.log_evidence)
-    board, front = leaderboard([candidate_row(candidate, dataset.schema) | {"weight": 1.0}], None)
+    board, front = leaderboard(
+        [candidate_row(candidate, dataset.schema) | trade_off(fit, runs) | {"weight": 1.0}], None
+    )
     notes = (tradeoff.failure,) if tradeoff and not tradeoff.floor_met else ()
     for note in notes:
         warn_user(note)

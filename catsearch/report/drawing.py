@@ -18,7 +18,7 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from catsearch.report.parts import Chart
 
@@ -100,6 +100,19 @@ def name_axes(axes: Axes, across: str, up: str) -> None:
     axes.yaxis.set_label_coords(-0.62 / width, 0.5)
     axes.xaxis.set_major_locator(MaxNLocator(7 if width > 3 else 4, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator(7 if height > 2 else 5, steps=[1, 2, 5, 10]))
+
+
+def log_ticks(axes: Axes, across: tuple[float, float], up: tuple[float, float]) -> None:
+    """Put both axes on a log scale over these spans, with plain numbers at the ticks."""
+    for axis, scale, (low, high) in (
+        (axes.xaxis, axes.set_xscale, across),
+        (axes.yaxis, axes.set_yscale, up),
+    ):
+        scale("log")
+        steps = (1,) if high > 300 * low else (1, 2, 5) if high > 6 * low else (1, 1.5, 2, 3, 4, 5, 6, 8)
+        axis.set_major_locator(LogLocator(subs=steps, numticks=12))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_locator(NullLocator())
 
 
 def plot(across: str, up: str) -> tuple[Figure, Axes]:

@@ -1,13 +1,17 @@
 """Figures of the two Pareto fronts: among structures, and among the leader's hyperparameters."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from catsearch.data.text import listed
 from catsearch.gp.criteria import iae_noise_floor
+from catsearch.kernels.base import flagged
 from catsearch.model.fitted import Model
-from catsearch.model.front import CRITERIA
+from catsearch.model.front import CRITERIA, TRADE_OFF
+from catsearch.model.wording import format_number
 from catsearch.report import drawing
 from catsearch.report.parts import Chart
 
@@ -15,6 +19,8 @@ NAMES = {
     "log_evidence": "Log evidence",
     "bic": "BIC",
     "n_parameters": "Parameters",
+    "loo_rmse": "Leave-one-out error",
+    "miscalibration": "Miscalibration",
     "loo_q2": "Leave-one-out Q²",
     "loo_iae": "Leave-one-out IAE",
     "loo_pva": "Leave-one-out PVA",
@@ -23,18 +29,26 @@ NAMES = {
     "refit_instability": "Instability",
     "seconds": "Seconds",
 }
-_MOST_POINTS = 40
+
+
+def anchor(row: int) -> str:
+    """The id of a candidate's row in the page."""
+    return f"candidate-{row}"
+
+
+def choices(board: pd.DataFrame) -> pd.DataFrame:
+    """The front and the leader, the simplest first."""
+    chosen = board["pareto"] | board["simplest"] | (board.index == board["weight"].idxmax())
+    return board[chosen].sort_values(["n_parameters", "loo_rmse"], ascending=[True, False], kind="stable")
 
 
 def front_charts(model: Model) -> list[Chart]:
-    names = list(dict.fromkeys(model.candidates.front_criteria))
-    board = model.leaderboard.dropna(subset=names)
-    board = board[board["rows"] == board["rows"].max()]
-    # Hopeless candidates would squeeze the interesting ones into a corner.
-    board = board[board["pareto"] | (board["log_evidence"].rank(ascending=False) <= _MOST_POINTS)]
-    axes = [*names, "loo_q2" if names[-1] != "loo_q2" else "bic"] if len(names) % 2 else names
-    pairs = list(zip(axes[::2], axes[1::2], strict=True))[:2] if len(board) > 1 else []
-    charts = [_structures(board, pair, names, number) for number, pair in enumerate(pairs, 1)]
+    board, charts = model.leaderboard, []
+    # Files from before the error was recorded have Q², from which it follows.
+    board["loo_rmse"] = board["loo_rmse"].fillna(np.sqrt(1 - board["loo_q2"]) * model.ensemble.runs.y.std())
+    board = board[board["n_parameters"].notna() & (board["loo_rmse"] > 0)]
+    if len(board) > 1:
+        charts.append(_structures(board, model))
     if (front := model.candidates.nsga2_front) is not None:
         charts.append(_hyperparameters(front, len(model.ensemble.runs)))
     return charts
@@ -44,39 +58,69 @@ def _axis(name: str) -> str:
     return f"{NAMES.get(name, name)} ({'higher' if CRITERIA[name] else 'lower'} is better)"
 
 
-def _structures(board: pd.DataFrame, pair: tuple[str, str], criteria: list[str], number: int) -> Chart:
-    points, on_front = board[list(pair)].to_numpy(), board["pareto"].to_numpy()
+def _structures(board: pd.DataFrame, model: Model) -> Chart:
+    """All candidates on the left, and on the right a line for each choice, where none can hide another."""
+    chosen, leader = choices(board), board["weight"].idxmax()
+    colours = {
+        row: drawing.ORANGE if tier > 0 else drawing.BLUE for row, tier in chosen["miscalibration"].items()
+    }
+    colours |= {} if board.loc[leader, "pareto"] else {leader: drawing.INK}
+    ceiling = max(1.1 * model.ensemble.runs.y.std(), chosen["loo_rmse"].max())
+    errors = board["loo_rmse"].clip(upper=ceiling)
 
     def draw() -> Figure:
-        figure, axes = drawing.plot(*map(_axis, pair))
-        axes.plot(*points[~on_front].T, "o", color=drawing.GREY, alpha=0.6)
-        axes.plot(*points[on_front].T, "o", color=drawing.BLUE, ms=6.5)
-        axes.margins(0.09)
-        _number(axes, points, board.index, board["pareto"] | (len(board) <= 12))
-        drawing.key(axes, [("● on the front", drawing.BLUE), ("● beaten by another", drawing.GREY)])
+        height = max(3.4, 0.21 * len(chosen))
+        figure = Figure((drawing.WIDE, height + 0.9))
+        axes = drawing.axes_at(figure, 0.85, 0.52, 4.7, height)
+        drawing.name_axes(axes, "Parameters", f"Leave-one-out error of {model.schema.target}")
+        drawing.log_ticks(
+            axes, (board["n_parameters"].min(), board["n_parameters"].max()), (errors.min(), errors.max())
+        )
+        others = board.drop(chosen.index)
+        dots = axes.scatter(
+            others["n_parameters"], errors[others.index], 14, drawing.GREY, alpha=0.5, linewidths=0
+        )
+        dots.set_urls([f"#{anchor(row)}" for row in others.index])
+        places = np.linspace(0.98, 0.02, max(len(chosen), 8))
+        for place, row in zip(
+            places, chosen.sort_values("loo_rmse", ascending=False, kind="stable").index, strict=False
+        ):
+            point, link = (board.loc[row, "n_parameters"], errors[row]), f"#{anchor(row)}"
+            marks = flagged({"simplest as good": board.loc[row, "simplest"], "leader": row == leader})
+            text = f"No. {row}: {point[0]:.0f} parameters, error {format_number(point[1])}"
+            tie = {"arrowstyle": "-", "color": colours[row], "lw": 0.4, "alpha": 0.55, "relpos": (0, 0.5)}
+            axes.annotate(
+                f"{text} ({', '.join(marks)})" if marks else text,
+                point,
+                (1.04, place),
+                textcoords="axes fraction",
+                arrowprops=tie,
+                color=colours[row],
+                size=8.5,
+                va="center",
+                weight="bold" if marks else "normal",
+                url=link,
+            )
+            marker = "*" if board.loc[row, "simplest"] else "D" if row == leader else "o"
+            looks: dict[str, Any] = {"marker": marker, "edgecolors": "white", "linewidths": 0.6, "zorder": 3}
+            axes.scatter(point[0], point[1], 120 if marker == "*" else 32, colours[row], **looks).set_urls(
+                [link]
+            )
+        entries = [("● on the front", drawing.BLUE), ("● on it, but miscalibrated", drawing.ORANGE)]
+        drawing.key(axes, [*entries, ("● beaten by another", drawing.GREY)])
         return figure
 
-    if number == 1:
-        caption = (
-            f"No candidate beats one on the front on all of: {', '.join(NAMES.get(n, n) for n in criteria)}. "
-            "Numbers are those of the leaderboard."
-        )
-    else:
-        caption = "The same candidates, on further criteria."
-    numbers = board[[*dict.fromkeys([*criteria, *pair]), "pareto", "weight"]].reset_index()
-    title = "Pareto front of structures" if number == 1 else "Pareto front of structures, continued"
-    return Chart(f"pareto-front-{number}", title, caption, numbers, draw)
-
-
-def _number(axes: Axes, points: np.ndarray, names: pd.Index, wanted: pd.Series) -> None:
-    """Number the wanted points, save where a number would cover an earlier one."""
-    span = np.ptp(points, axis=0)
-    span = np.where(span > 0, span, np.inf)
-    taken = np.empty((0, 2))
-    for point, name in zip(points[wanted.to_numpy()], names[wanted], strict=True):
-        if not np.all(np.abs(taken - point) / span < 0.07, axis=1).any():
-            axes.annotate(str(name), point, (4, 4), textcoords="offset points", size=8)
-            taken = np.vstack([taken, point])
+    criteria = listed(NAMES.get(name, name).lower() for name in model.candidates.front_criteria)
+    caption = (
+        f"All {len(board)} fitted candidates. None beats one on the front on all of {criteria}. The star "
+        "marks the simplest whose error is within one standard error of the least. Click a point to go to "
+        "its row."
+    )
+    if (board["loo_rmse"] > ceiling).any():
+        caption += " Those that do worse than the mean stand at the top edge."
+    columns = dict.fromkeys([*TRADE_OFF, *model.candidates.front_criteria, "pareto", "simplest", "weight"])
+    numbers = board[list(columns)].reset_index()
+    return Chart("pareto-front", "Pareto front of structures", caption, numbers, draw, wide=True)
 
 
 def _hyperparameters(front: pd.DataFrame, n_rows: int) -> Chart:

@@ -1,4 +1,4 @@
-"""The sections on each factor: heat maps sorted by structure, and the maps that kernels fitted."""
+"""The sections on each factor: its levels' responses, their tree, and heat maps in the tree's order."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,19 +7,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from catsearch.data.text import listed
-from catsearch.gp.clustering import seriate
-from catsearch.gp.layout import Layout
+from catsearch.data.text import counted, listed
+from catsearch.gp.clustering import seriate, tree_of
+from catsearch.levels.relations import GROUPS
 from catsearch.model.fitted import Model
-from catsearch.model.verdict import factor_names, predictive, same_group
+from catsearch.model.level_findings import factor_names
+from catsearch.model.verdict import predictive
 from catsearch.model.wording import format_number
 from catsearch.report import drawing
+from catsearch.report.kernel_maps import kernel_maps
 from catsearch.report.parts import Chart, Section, Table
 
 _MOST_LEVELS = 60  # on one figure
 _MOST_FACTORS, _MOST_LEVELS_IN_ALL = 4, 90  # drawn on the page, to keep it light and quick
 _MOST_WITH_NUMBERS = 8
-_COLLAPSED = 0.02  # latent units, in which levels 1 apart are well apart
+_MOST_PAIRS, _MOST_DESCRIPTORS = 150, 12
 
 
 def level_sections(model: Model, every_factor: bool) -> list[Section]:
@@ -45,7 +47,9 @@ def _count(model: Model, name: str) -> int:
 
 
 def _has_finding(model: Model, name: str) -> bool:
-    return _count(model, name) > 2 and (len(model.groups(name)) > 1 or model.order(name) is not None)
+    return _count(model, name) > 2 and (
+        model.relations(name).finding == GROUPS or model.order(name) is not None
+    )
 
 
 class _Factor:
@@ -62,6 +66,8 @@ class _Factor:
         path = list(self.relations.order or seriate(self.relations.distance))
         groups = [sorted(group, key=path.index) for group in self.relations.groups]
         self.groups = sorted(groups, key=lambda group: np.mean([path.index(code) for code in group]))
+        if len(self.groups) == len(path):  # frames around single levels would say nothing
+            self.groups = [path]
         shown = np.argsort(-self.runs, kind="stable")[:_MOST_LEVELS]
         self.codes = [code for group in self.groups for code in group if code in shown]
         self.sizes = [sum(code in shown for code in group) for group in self.groups]
@@ -74,11 +80,40 @@ class _Factor:
         text = f"{count} levels, with {each} {'run' if self.runs.max() == 1 else 'runs'} each."
         if count > _MOST_LEVELS:
             text += f" The figures show the {_MOST_LEVELS} with the most runs."
-        charts = [self._correlation()]
+        charts = [self._responses()]
         if count > 2:
-            charts += [self._gap(), *self._stability(), *self._fitted_maps()]
+            charts += [
+                self._tree(),
+                self._together(),
+                *kernel_maps(self.model, self.index, self.codes, self.slug),
+            ]
+        charts += [self._correlation(), *self._descriptors()]
         tables = [self._table()] if len(self.groups) > 1 else []
-        return Section(f"levels-{self.slug}", self.name, [text], charts, tables, minor=True)
+        return Section(
+            f"levels-{self.slug}", self.name, [text], charts, [*tables, self._differences()], minor=True
+        )
+
+    def _differences(self) -> Table:
+        pairs = self.model.differences(self.name)
+        widest = pairs.iloc[np.argsort(-pairs["gap"].abs().to_numpy(), kind="stable")[:_MOST_PAIRS]]
+        rows = [
+            [
+                *map(str, row.Index),
+                *map(format_number, (row.gap, row.lower, row.upper)),
+                "yes" * row.differ,
+                f"{row.together:.0%}",
+            ]
+            for row in widest.itertuples()
+        ]
+        caption = (
+            f"The gap is in the mean {self.model.schema.target} over the runs. All intervals hold at "
+            "once with a probability of 95%."
+            + f" The {len(widest)} widest gaps are shown."
+            * (len(widest) < len(pairs))
+        )
+        title = f"Differences: {pairs['differ'].sum()} of {counted(len(pairs), 'pair')} clearly differ"
+        header = ["Level", "Other", "Gap", "From", "To", "Differ", "In one group"]
+        return Table(title, header, rows, ["Level", "Other", "Differ"], caption, folded=True)
 
     def _table(self) -> Table:
         labels, results = self.model.schema.factors[self.name], self.model.ensemble.runs.y
@@ -123,7 +158,7 @@ class _Factor:
         caption = "Correlation between levels at equal other inputs, averaged over the structures."
         return self._heat_map(
             "correlation",
-            "Do the levels vary in the same way?",
+            "Do the levels rise and fall together?",
             f"{caption} Frames mark the groups." if len(self.sizes) > 1 else caption,
             table.to_numpy()[np.ix_(places, places)],
             "RdBu",
@@ -131,95 +166,91 @@ class _Factor:
             "{:z.2f}".format,
         )
 
-    def _gap(self) -> Chart:
-        gaps = self._sorted(self.relations.distance)
+    def _together(self) -> Chart:
+        caption = "The probability that two levels are in one group."
         return self._heat_map(
-            "gap",
-            "Do the levels give like results?",
-            f"Root-mean-square gap between two levels in {self.model.schema.target}. Darker is closer.",
-            gaps,
-            "Blues_r",
-            {0: "0", gaps.max() or 1: format_number(gaps.max() or 1)},
-            lambda gap: f"{gap:.0f}" if 10 <= gap < 1e5 else f"{gap:.2g}",
+            "stability",
+            "How sure are the groups?",
+            f"{caption} Frames mark the best partition." if len(self.sizes) > 1 else caption,
+            self._sorted(self.relations.together),
+            "Greens",
+            {0: "0%", 0.5: "50%", 1: "100%"},
+            "{:.0%}".format,
         )
 
-    def _stability(self) -> Iterator[Chart]:
-        count, together = len(self.runs), self._sorted(self.relations.together)
-        caption = "Probability that two levels fall in one group, given the model's uncertainty."
-        if folds := self.model.fold_groups.get(self.name):
-            share = self._sorted(np.mean([same_group(groups, count) for groups in folds], axis=0))
-            together = np.tril(together) + np.triu(share, 1)
-            caption = (
-                "Below the diagonal: probability that two levels fall in one group. Above it: the "
-                f"share of the {len(folds)} searches on part of the rows that put them in one."
-            )
-        # With no sign of a split anywhere, the map would be one flat colour.
-        if together.min() < 0.95:
-            ends = {0: "0%", 0.5: "50%", 1: "100%"}
-            yield self._heat_map(
-                "stability", "How sure are the groups?", caption, together, "Greens", ends, "{:.0%}".format
-            )
+    def _colours(self) -> np.ndarray:
+        return np.array([drawing.PALETTE[group % len(drawing.PALETTE)] for group in self.group_of])
 
-    def _fitted_maps(self) -> Iterator[Chart]:
-        """The best warping and the best latent map in the average, or else the best one that was tried."""
-        ranked = self.model.leaderboard.sort_values(["weight", "rows", "log_evidence"], ascending=False)
-        best: dict[bool, int] = {}
-        for row, weight in ranked["weight"].items():
-            if (dimensions := self._dimensions(row)) and (weight > 0 or not best):
-                best.setdefault(dimensions == 1, row)
-        for on_a_line, row in best.items():
-            positions, weight = self._positions(row), ranked.loc[row, "weight"]
-            source = f"From candidate {row}, of weight {weight:.0%}."
-            if np.ptp(positions, axis=0).max() < _COLLAPSED:
-                source += " Mind the scale: the levels all but coincide."
-            yield (self._warping if on_a_line else self._latent_map)(positions, source)
-
-    def _dimensions(self, row: int) -> int:
-        """Of the positions that a candidate gives to the levels: 0 if it gives none."""
-        estimates = self.model.candidates.estimates
-        terms = estimates[row].structure.terms if row in estimates else ()
-        kernels = [kernel for term in terms for factor, kernel in term.levels if factor == self.index]
-        maps = (kernel.coordinates(kernel.prior.centre) for kernel in kernels)
-        return next((positions.shape[1] for positions in maps if positions is not None), 0)
-
-    def _positions(self, row: int) -> np.ndarray:
-        estimate = self.model.candidates.estimates[row]
-        layout = Layout(estimate.structure, self.model.ensemble.runs)
-        slots = [slot for slot in layout.slots if slot.factor == self.index]
-        maps = (slot.kernel.coordinates(estimate.theta[slot.parameters]) for slot in slots)
-        return next(positions for positions in maps if positions is not None)[self.codes]
-
-    def _colours(self) -> list[str]:
-        return [drawing.PALETTE[group % len(drawing.PALETTE)] for group in self.group_of]
-
-    def _warping(self, positions: np.ndarray, source: str) -> Chart:
-        order = np.argsort(positions[:, 0], kind="stable")
-        labels, along = [self.labels[k] for k in order], positions[order, 0] - positions.min()
+    def _responses(self) -> Chart:
+        profile = self.model.profile(self.name)
+        # Half the margin of a typical gap, so that two bars that do not overlap mark a clear difference.
+        margins = profile.reach(0.95) * profile.errors.sum(axis=1) / (len(self.runs) - 1) / 2
+        low, high = np.quantile(profile.responses[self.codes], [0.1, 0.9], axis=1)
+        means, margins, rows = profile.means[self.codes], margins[self.codes], np.arange(len(self.codes))
 
         def draw() -> Figure:
-            figure, axes = drawing.rows_plot(labels, "Fitted position")
-            axes.plot(along, range(len(along)), color=drawing.GREY, lw=1, zorder=1)
-            axes.scatter(along, range(len(along)), 36, np.array(self._colours())[order], linewidths=0)
+            figure, axes = drawing.rows_plot(self.labels, f"Fitted {self.model.schema.target}")
+            axes.hlines(rows, low, high, drawing.PALE, lw=7)
+            axes.hlines(rows, means - margins, means + margins, self._colours().tolist(), lw=1.6)
+            axes.scatter(means, rows, 30, self._colours(), linewidths=0, zorder=3)
             return figure
 
-        caption = f"The levels on one fitted axis: a long step parts levels that differ. {source}"
-        numbers = pd.DataFrame({"level": labels, "position": along})
-        return Chart(f"warping-{self.slug}", "Warping of the levels", caption, numbers, draw)
+        caption = (
+            "Each level is put in the place of every run. The dot is its mean response, and the pale "
+            "band holds 80% of its responses. Where two thin bars do not overlap, the means clearly differ."
+        )
+        numbers = pd.DataFrame(
+            {"level": self.labels, "mean": means, "margin": margins, "low": low, "high": high}
+        )
+        return Chart(f"responses-{self.slug}", "Response of each level", caption, numbers, draw)
 
-    def _latent_map(self, positions: np.ndarray, source: str) -> Chart:
-        centred = positions - positions.mean(axis=0)
-        plane = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
-        span = np.ptp(plane, axis=0).max() or 1.0
-        unit = 0.5 + (plane - (plane.min(axis=0) + plane.max(axis=0)) / 2) / span
+    def _tree(self) -> Chart:
+        """Each group is joined before any two groups are, so the tree cannot contradict the partition."""
+        gaps = self._sorted(self.relations.distance)
+        tree = tree_of(gaps + 2 * gaps.max() * (self.group_of[:, None] != self.group_of))
+        members, heights, count = [[k] for k in range(len(gaps))], [0.0] * len(gaps), len(gaps)
+        for a, b in tree[:, :2].astype(int):
+            heights.append(max(gaps[np.ix_(members[a], members[b])].mean(), heights[a], heights[b]))
+            members.append([k for side in sorted((members[a], members[b]), key=np.mean) for k in side])
+        places = np.r_[np.argsort(members[-1]), np.zeros(count - 1)]
 
         def draw() -> Figure:
-            figure, axes = drawing.named_points(self.labels, f"The points span {span:.2g} latent units", "")
-            axes.scatter(unit[:, 0], unit[:, 1], 36, self._colours(), linewidths=0, alpha=0.85, zorder=2)
-            drawing.name_in_margins(axes, unit, self.labels, self._colours())
+            across = f"Root-mean-square gap in {self.model.schema.target}"
+            figure, axes = drawing.rows_plot([self.labels[k] for k in members[-1]], across)
+            for node, (a, b) in enumerate(tree[:, :2].astype(int), count):
+                places[node], within = (
+                    (places[a] + places[b]) / 2,
+                    len(set(self.group_of[members[node]])) == 1,
+                )
+                colour = self._colours()[members[node][0]] if within else drawing.GREY
+                axes.plot(
+                    [heights[k] for k in (a, node, node, b)], places[[a, a, b, b]], color=colour, lw=1.3
+                )
+            axes.set_xlim(0, 1.04 * heights[-1] or 1)
             return figure
 
-        caption = "Levels that lie close are strongly correlated. Only distances have a meaning."
-        if positions.shape[1] > 2:
-            caption += f" These are the two main axes of {positions.shape[1]}."
-        numbers = pd.DataFrame({"level": self.labels, "axis_1": plane[:, 0], "axis_2": plane[:, 1]})
-        return Chart(f"latent-{self.slug}", "Latent map", f"{caption} {source}", numbers, draw)
+        caption = "Two branches join at the mean gap between their levels' responses."
+        caption += " Colours mark the groups." * (len(self.sizes) > 1)
+        joins = [listed((str(self.labels[k]) for k in joined), _MOST_LEVELS) for joined in members[count:]]
+        numbers = pd.DataFrame({"levels": joins, "gap": heights[count:]})
+        return Chart(f"tree-{self.slug}", "Tree of the levels", caption, numbers, draw)
+
+    def _descriptors(self) -> Iterator[Chart]:
+        described = self.model.ensemble.runs.descriptors.get(self.index)
+        if described is None or not described.bridge:
+            return
+        relevance = self.model.descriptor_relevance(self.name)
+        shown = relevance.head(_MOST_DESCRIPTORS)
+
+        def draw() -> Figure:
+            figure, axes = drawing.rows_plot(list(shown.index), "Probability that it matters")
+            axes.barh(range(len(shown)), shown["probability"], 0.6, color=drawing.BLUE)
+            axes.set_xlim(0, 1)
+            return figure
+
+        caption = (
+            f"The likeliest of {len(relevance)}. Descriptors that copy each other share their probability."
+        )
+        yield Chart(
+            f"descriptors-{self.slug}", "Which descriptors matter?", caption, relevance.reset_index(), draw
+        )

@@ -34,7 +34,7 @@ def _guarded(value: object) -> object:
 
 
 class Table(NamedTuple):
-    """Cells as they are shown; a pair is a text and a remark under it.
+    """Cells as they are shown; a tuple is a text, a remark under it, and any details to unfold.
 
     Columns named in `prose` are set to the left, and a `folded` table starts closed.
     """
@@ -45,6 +45,7 @@ class Table(NamedTuple):
     prose: Sequence[str] = ()
     caption: str = ""
     folded: bool = False
+    anchors: Sequence[str] = ()  # an id for each row, to which figures link
 
 
 @dataclass

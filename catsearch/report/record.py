@@ -10,17 +10,21 @@ from catsearch.data.text import counted, listed
 from catsearch.kernels.base import flagged
 from catsearch.model.fitted import Model
 from catsearch.model.front import ROHMER
-from catsearch.report.fronts import NAMES, front_charts
+from catsearch.model.wording import format_number
+from catsearch.report.fronts import NAMES, anchor, choices, front_charts
 from catsearch.report.parts import Section, Table
 from catsearch.space.definition import SearchSpace
 
-_LEADERS, _MOST_ROWS, _LONGEST = 8, 400, 450
-_CLOSED_FORM = ("weight", "evidence", "bic", "n_parameters", "loo_q2", "loo_iae")
+_MOST_ROWS = 400
+_CHOICE = ("n_parameters", "loo_rmse", "miscalibration", "refit_q2", "refit_coverage_error", "weight")
+_CLOSED_FORM = ("n_parameters", "loo_rmse", "loo_q2", "loo_iae", "evidence", "weight")
 _FORMATS: dict[str, Callable[[Any], str]] = {
     "weight": "{:.1%}".format,
     "evidence": "{:z.1f}".format,
     "bic": "{:.1f}".format,
     "n_parameters": "{:.0f}".format,
+    "loo_rmse": format_number,
+    "miscalibration": "{:.0f}".format,
     "loo_q2": "{:z.4f}".format,
     "loo_iae": "{:.3f}".format,
     "refit_q2": "{:z.4f}".format,
@@ -34,53 +38,91 @@ def search_section(model: Model) -> Section:
     failed, fitted = board[board["failure"] != ""], board[board["failure"] == ""]
     whole = fitted["log_evidence"].where(fitted["rows"] == fitted["rows"].max())
     fitted = fitted.assign(evidence=whole - whole.max(), weight=fitted["weight"].where(fitted["weight"] > 0))
-    leading = (fitted["hypothesis"] != "") & ~fitted["hypothesis"].duplicated()
-    leading |= fitted.index.isin(fitted.index[:_LEADERS])
+    chosen = choices(fitted).index
     caption = (
-        "Evidence is the gap in log evidence to the best candidate: a gap under 3 is a tie. "
-        "LOO is leave-one-out, with the hyperparameters of all runs."
+        "LOO is leave-one-out. Miscalibration is 0 if sampling noise could explain the miss of the "
+        "intervals. The refit scores come from building the model again in each of five folds."
     )
-    tables = [_candidates("Leaderboard", fitted[leading], _CLOSED_FORM, model)._replace(caption=caption)]
-    if len(rest := fitted[~leading].head(_MOST_ROWS)):
-        title = counted(len(rest), "further candidate")
-        tables.append(_candidates(title, rest, _CLOSED_FORM, model)._replace(folded=True))
+    tables = [
+        _candidates("Models to choose from", fitted.loc[chosen], _CHOICE, model, True)._replace(
+            caption=caption
+        )
+    ]
+    rest = fitted.drop(chosen)
+    leading = rest["weight"].notna() | ((rest["hypothesis"] != "") & ~rest["hypothesis"].duplicated())
+    if leading.any():
+        title = "Others that have weight or stand for a hypothesis"
+        tables.append(_candidates(title, rest[leading], _CLOSED_FORM, model, True)._replace(folded=True))
+    if len(rest := rest[~leading].head(_MOST_ROWS)):
+        caption = (
+            "Evidence is the gap in log evidence to the best candidate. It ranks them, and gives no odds."
+        )
+        table = _candidates(counted(len(rest), "further candidate"), rest, _CLOSED_FORM, model)
+        tables.append(table._replace(folded=True, caption=caption))
     if len(shortlist := fitted.dropna(subset="refit_q2")):
         caption = (
-            "Each was fitted again in five folds. Coverage error is the miss of the 95% intervals before "
-            "calibration, and instability is the mean squared change in the level correlations."
+            "Coverage error is the miss of the 95% intervals before calibration, and instability is the mean "
+            "squared change in the level correlations from fold to fold."
         )
-        table = _candidates("The shortlist on Rohmer's four criteria", shortlist, ROHMER, model)
-        tables.append(table._replace(caption=caption))
+        rows = [[number, *_scores(row, ROHMER)] for number, row in shortlist.iterrows()]
+        header = ["No.", *(NAMES[name] for name in ROHMER)]
+        tables.append(Table("Rohmer's four criteria", header, rows, ["No."], caption, folded=True))
     if len(failed):
-        rows = [[row, _cut(text), why] for row, text, why in failed[["structure", "failure"]].itertuples()]
+        rows = [list(row) for row in failed[["description", "failure"]].itertuples()]
         header, title = ["No.", "Structure", "Failure"], counted(len(failed), "failed candidate")
         tables.append(Table(title, header, rows[:_MOST_ROWS], header, folded=True))
     text = (
         f"{counted(len(board), 'candidate')} tried, of which {len(failed) or 'none'} failed. Every score in "
         "this section served to fit or to choose, so none is the performance to expect on new rows."
     )
-    return Section("search", "Structures", [text], front_charts(model), tables)
+    row = fitted.index[fitted["simplest"].argmax()]
+    use = (
+        f"To use one of them alone, such as number {row}, call model.candidate({row}) in Python, or run "
+        f"“catsearch predict MODEL new.csv --candidate {row}”. Its intervals are then not validated."
+    )
+    return Section("search", "Structures", [text, use][: len(board)], front_charts(model), tables)
 
 
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
+def _scores(row: Any, names: tuple[str, ...]) -> list[str]:
+    return ["" if pd.isna(row[name]) else _FORMATS[name](row[name]) for name in names]
 
 
-def _candidates(title: str, board: pd.DataFrame, scores: tuple[str, ...], model: Model) -> Table:
-    rows = []
+def _parameter_lines(model: Model, number: int) -> list[str]:
+    if number not in model.candidates.estimates:
+        return []
+    units, lines = model.provenance.get("units", {}), []
+    for part, rows in model.parameters(number).groupby("part", sort=False):
+        facts = []
+        for row in rows.itertuples():
+            unit = units.get(row.unit.removeprefix("units of "), "")
+            column = f" of {'ln ' * row.unit.startswith('units of ln ')}{row.column}" if row.column else ""
+            facts.append(f"{row.parameter}{column} {format_number(row.value)} {unit}".strip())
+        lines.append(f"{part[0].upper()}{part[1:]}: {', '.join(facts)}.")
+    return lines
+
+
+def _candidates(
+    title: str, board: pd.DataFrame, scores: tuple[str, ...], model: Model, full: bool = False
+) -> Table:
+    """With `full`, each row has its parameters. Scores that no row has are left out."""
+    rows, leader, several = [], model.candidates.board["weight"].idxmax(), len(model.candidates.board) > 1
+    scores = tuple(name for name in scores if board[name].notna().any())
     for number, row in zip(board.index, board.to_dict("records"), strict=True):
         remarks = flagged(
             {
+                "the leader": several and number == leader,
+                "the simplest that is as good as the best": several and row["simplest"],
                 f"hypothesis: {row['hypothesis']}": bool(row["hypothesis"]),
-                "on the front": row["pareto"] and len(model.candidates.board) > 1,
                 f"fitted on {row['rows']:.0f} runs": row["rows"] < len(model.ensemble.runs),
                 row["status"]: row["status"] not in ("converged", "unknown"),
             }
         )
-        cells = ["" if pd.isna(row[name]) else _FORMATS[name](row[name]) for name in scores]
-        rows.append([number, (_cut(row["structure"]), " · ".join(remarks)), *cells])
+        details = _parameter_lines(model, number) if full else []
+        rows.append([number, (row["description"], " · ".join(remarks), *details), *_scores(row, scores)])
     names = [NAMES.get(name, name.title()).replace("Leave-one-out", "LOO") for name in scores]
-    return Table(title, ["No.", "Structure", *names], rows, ["No.", "Structure"])
+    return Table(
+        title, ["No.", "Model", *names], rows, ["No.", "Model"], anchors=list(map(anchor, board.index))
+    )
 
 
 def provenance_section(model: Model) -> Section:

@@ -14,3 +14,4 @@ class Budget(NamedTuple):
     members: int  # at most, in the average
     population: int = 0  # of NSGA-II
     generations: int = 0
+    front_worth: float = 0.0  # how much the sampler cares for the front, beside the leader

@@ -21,7 +21,14 @@ def fingerprint(*parts: object) -> str:
     digest = hashlib.sha256()
     for part in parts:
         if isinstance(part, Runs):
-            part = fingerprint(*part.points, part.y, part.noise_std, part.bounds, part.blocks)
+            part = fingerprint(
+                *part.points,
+                part.y,
+                part.noise_std,
+                part.bounds,
+                part.blocks,
+                *(one.values for one in part.descriptors.values()),
+            )
         digest.update(
             np.ascontiguousarray(part).tobytes() if isinstance(part, np.ndarray) else repr(part).encode()
         )

@@ -41,7 +41,8 @@ def attempt(
             )
     except NUMERICAL_FAILURES as error:
         return Candidate(structure, recipe, failure=f"{type(error).__name__}: {error}")
-    cost = sum(kernel.naming_cost() for _, kernel in structure.core.levels if kernel not in stated)
+    slots = objective.likelihood.layout.slots
+    cost = sum(slot.kernel.naming_cost() for slot in slots if not slot.term and slot.kernel not in stated)
     # A transform can look likely on its own scale and still predict y far worse than its mean does.
     cost += result.n_rows * np.log(max((1 - result.loo_q2) / 1.5, 1.0))
     return Candidate(structure, recipe, result, result.log_evidence - cost)

@@ -52,11 +52,11 @@ class Search:
         return self.space.on_sample(np.sort(np.random.default_rng(self.seed).permutation(count)[:size]))
 
     def run(self, known: list[Recipe], progress: Callable[[float], None]) -> None:
-        """`known` are the recipes of an earlier search's leaders, which spare half the trials."""
-        rungs, trials = len(self.sizes), self.budget.trials // 2 if known else self.budget.trials
-        explore(self.pool, trials, known, lambda share: progress(share / rungs))
+        """`known` are the recipes of an earlier search's leaders, to start from."""
+        rungs = len(self.sizes)
+        explore(self.pool, self.budget, known, lambda share: progress(share / rungs))
         self.pool.polish(heuristics.POLISHED)
-        self.hypotheses.test(self.pool)
+        self.hypotheses.fit(self.pool)
         if self.ranked():
             self.committee = self._committee()
         explored = not self.pool.out_of_time()

@@ -11,7 +11,8 @@ from catsearch.data.runs import Runs
 from catsearch.data.schema import Schema
 from catsearch.errors import InputError, did_you_mean
 from catsearch.gp.noise import allows_output
-from catsearch.kernels import REGISTRY, CompoundSymmetry, Factor, LevelKernel, Structure, Term
+from catsearch.kernels import REGISTRY, CompoundSymmetry, Described, Factor, LevelKernel, Structure, Term
+from catsearch.kernels.base import Hints
 from catsearch.kernels.outputs import OUTPUTS
 from catsearch.members import MEMBER_KINDS, Member
 from catsearch.space.definition import SearchSpace
@@ -23,6 +24,7 @@ class _Unlearned(NamedTuple):
 
     groupings: list[tuple[tuple[int, ...], ...]]
     orders: list[tuple[int, ...]]
+    descriptors: list[int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,6 +161,12 @@ class BoundSpace:
         most = len(runs) / heuristics.RUNS_PER_NOISE_PARAMETER
         return [name for name, size in sizes.items() if 0 < size <= most and name in self.definition.noise]
 
+    @cached_property
+    def fullest_hints(self) -> Hints:
+        """As many as any parent could give, from which to count each family's variants."""
+        described = list(range(20)) if self.runs.descriptors else []
+        return _Unlearned([((0,), (1,))] * heuristics.MOST_VARIANTS, [(0, 1)] * 2, described)
+
     def affords(self, kernel: LevelKernel) -> bool:
         """Whether the runs can tell the kernel's parameters, at a bearable cost."""
         most = max(min(heuristics.PARAMETERS_PER_RUN * len(self.runs), heuristics.MOST_PARAMETERS), 1)
@@ -175,7 +183,9 @@ class BoundSpace:
         count, names = self.runs.n_levels[f], [name for name in self.families[f] if name != "none"]
         factor, codes = Factor("", range(count)), tuple(range(count))
         if "cs" not in names:
-            for kernel in self.level_families[names[0]].variants(_Unlearned([(codes,)], [codes])):
+            for kernel in self.level_families[names[0]].variants(
+                _Unlearned([(codes,)], [codes], [0] if f in self.runs.descriptors else [])
+            ):
                 if self.affords(bound := kernel.bind(factor)):
                     return bound
         return CompoundSymmetry().bind(factor)
@@ -200,6 +210,12 @@ class BoundSpace:
         smooth = self.plain.with_core(replace(self.plain.core, kernel=self.kernels[0]))
         output = next((name for name in ("power", "log") if name in self.outputs), smooth.output)
         starts = [self.plain, smooth, replace(smooth, output=output, logged=self.positive)]
+        if described := {
+            f: Described().bind(Factor("", range(self.runs.n_levels[f])))
+            for f in self.factors
+            if f in self.runs.descriptors and Described.name in self.families[f]
+        }:
+            starts.append(self.plain.with_levels(described))
         if self.definition.screening and len(self.inputs) > heuristics.MANY_INPUTS:
             starts = [self.plain, *(self._screened(structure) for structure in starts)]
         return list(dict.fromkeys(starts))

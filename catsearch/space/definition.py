@@ -69,7 +69,7 @@ class SearchSpace(_Section):
     screening: bool = True
     keep: tuple[str, ...] = ()
     trials: int | None = Field(default=None, ge=0, le=10_000)
-    sampler: Literal["tpe", "random"] = "tpe"
+    sampler: Literal["learned", "tpe", "random"] = "learned"  # "tpe" is the default's earlier name
     weights: Literal["evidence", "bic", "stacking"] = "evidence"
     criteria: tuple[str, ...] | None = Field(default=None, min_length=1)
     estimation: Floors = DEFAULT_FLOORS

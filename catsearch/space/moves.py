@@ -172,6 +172,15 @@ def _prune(parent: Parent, move: Move) -> Structure | None:
     structure, posterior = parent.structure, parent.posterior
     if move.option == "free":
         return structure.with_core(replace(structure.core, pooled=()))
+    if move.option == "pooled":
+        return structure.with_core(replace(structure.core, pooled=structure.core.inputs))
+    if move.option == "weakest":
+        free = [j for j in parent.lengths if j not in parent.space.kept]
+        gone = max(free, key=parent.lengths.__getitem__, default=None)
+        thinned = (
+            replace(term, inputs=tuple(j for j in term.inputs if j != gone)) for term in structure.terms
+        )
+        return replace(structure, terms=tuple(thinned))
     longest, flattest = heuristics.PRUNING[move.option]
     terms = []
     for t, term in enumerate(structure.terms):

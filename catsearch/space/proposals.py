@@ -1,4 +1,4 @@
-"""The moves that a space allows on a table, each with its theme and its priority."""
+"""The moves that a space allows on a table, by theme."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -7,13 +7,12 @@ from catsearch import heuristics
 from catsearch.space.bound import BoundSpace
 from catsearch.space.moves import Move
 
-_Moves = Iterator[tuple[Move, float]]
+_Moves = Iterator[Move]
 
 
 class Proposal(NamedTuple):
     theme: str
     move: Move
-    priority: float  # it only orders the trials
 
 
 def proposals(space: BoundSpace) -> list[Proposal]:
@@ -26,9 +25,7 @@ def proposals(space: BoundSpace) -> list[Proposal]:
         "shape": _shape,
         "simplify": _simplify,
     }
-    return [
-        Proposal(theme, move, priority) for theme, moves in themes.items() for move, priority in moves(space)
-    ]
+    return [Proposal(theme, move) for theme, moves in themes.items() for move in moves(space)]
 
 
 def committee(space: BoundSpace) -> dict[str, tuple[Move, ...]]:
@@ -56,27 +53,23 @@ def committee(space: BoundSpace) -> dict[str, tuple[Move, ...]]:
     }
 
 
-def _listed(kind: str, options: Iterable[object], boost: float = 1.0) -> _Moves:
-    for option in options:
-        yield Move(kind, option), boost * heuristics.MOVE_PRIORITY[kind][option]
+def _listed(kind: str, options: Iterable[object]) -> _Moves:
+    return (Move(kind, option) for option in options)
 
 
-def _per_factor(space: BoundSpace, moves: Iterable[tuple[Move, float]]) -> _Moves:
+def _per_factor(space: BoundSpace, moves: Iterable[Move]) -> _Moves:
     """Each move on all factors at once, and on each alone."""
-    for move, priority in moves if space.factors else ():
-        yield move, priority
+    for move in moves if space.factors else ():
+        yield move
         if len(space.factors) > 1:
-            yield from ((move._replace(factor=f), heuristics.ONE_FACTOR * priority) for f in space.factors)
+            yield from (move._replace(factor=f) for f in space.factors)
 
 
 def _levels(space: BoundSpace) -> _Moves:
-    for name in space.level_families:
+    for name, family in space.level_families.items():
         if any(name in space.families[f] for f in space.factors):
-            priority = heuristics.FAMILY_PRIORITY.get(name, heuristics.OTHER_FAMILY_PRIORITY)
-            variants = range(heuristics.MOST_VARIANTS)
-            yield from _per_factor(
-                space, ((Move(name, k), priority * heuristics.NEXT_VARIANT**k) for k in variants)
-            )
+            count = min(len(family.variants(space.fullest_hints)), heuristics.MOST_VARIANTS)
+            yield from _per_factor(space, _listed(name, range(count)))
     yield from _per_factor(space, _listed("variances", (True, False)))
 
 
@@ -93,7 +86,7 @@ def _transforms(space: BoundSpace) -> _Moves:
     if space.bendable:
         yield from _listed("warps", ("all", "strong"))
     if space.positive:
-        yield from _listed("logs", [None])
+        yield Move("logs")
 
 
 def _observations(space: BoundSpace) -> _Moves:
@@ -105,17 +98,16 @@ def _shape(space: BoundSpace) -> _Moves:
     if space.inputs:
         yield from _listed("kernel", space.kernels)
         yield from _listed("trend", space.definition.trends)
-        boost = heuristics.SCREENED_BOOST if len(space.inputs) > heuristics.MANY_INPUTS else 1.0
-        yield from _listed("include", heuristics.MOVE_PRIORITY["include"], boost)
-        yield from _listed("prune", ["free"], boost)
+        yield from _listed("include", heuristics.INCLUDED_AT_ONCE)
+        yield Move("prune", "free")
 
 
 def _simplify(space: BoundSpace) -> _Moves:
     if space.definition.screening:
-        yield from _listed("prune", ("inert", "weak"))
+        yield from _listed("prune", ("inert", "weak", "weakest", "pooled"))
     yield from _listed("sum", ("faded", "alone"))
-    yield from _listed("warps", ["none"])
+    yield Move("warps", "none")
     if "none" in space.outputs:
-        yield from _listed("output", ["none"])
+        yield Move("output", "none")
     if "log" in space.outputs:
-        yield from _listed("output", ["round"])
+        yield Move("output", "round")

@@ -12,7 +12,7 @@ from catsearch.data.schema import Schema
 from catsearch.errors import InputError
 from catsearch.gp.links import SOFT_LINKS
 from catsearch.gp.noise import allows_output
-from catsearch.kernels import Factor, LevelKernel, Structure, Term, level_kernel
+from catsearch.kernels import Described, Factor, LevelKernel, Structure, Term, level_kernel
 from catsearch.kernels.outputs import OUTPUTS
 
 
@@ -129,7 +129,13 @@ class StatedStructure(BaseModel):
                     int(key) if key.lstrip("-").isdigit() and key not in schema.columns else key
                 )
                 if (f := schema.factor_index(name)) in runs.varying_factors:
-                    yield f, stated_kernel(kernel).bind(Factor(name, schema.factors[name]))
+                    bound = stated_kernel(kernel).bind(Factor(name, schema.factors[name]))
+                    count = len(runs.descriptors[f].names) if f in runs.descriptors else 0
+                    if isinstance(bound, Described) and count <= max(bound.columns, default=0):
+                        raise InputError(
+                            f"Column {name!r} lacks the descriptors that its kernel uses. Give them."
+                        )
+                    yield f, bound
 
         logged = positions(self.log_inputs)
         if self.log_inputs is not True and (unfit := [j for j in logged if runs.low[j] <= 0]):

@@ -13,13 +13,13 @@ from catsearch.data.atomic import replacing
 from catsearch.errors import InputError
 from catsearch.gp.threads import one_thread
 from catsearch.model.fitted import Model
-from catsearch.store import format_1
+from catsearch.store import format_1, format_2
 from catsearch.store.translation import FORMAT, model_from, translated
 
 __all__ = ["FORMAT", "read_model", "write_model"]
 
 _LARGEST_PART = 2**29  # bytes, unpacked
-_MIGRATIONS = {1: format_1.migrated}  # each turns its format into the next
+_MIGRATIONS = {1: format_1.migrated, 2: format_2.migrated}  # each turns its format into the next
 
 
 def write_model(model: Model, path: str | PathLike[str]) -> None:

@@ -9,7 +9,9 @@ import pandas as pd
 from catsearch.data import limits
 from catsearch.data.cells import Dialect
 from catsearch.data.columns import as_label
+from catsearch.data.conditions import Condition
 from catsearch.data.dataset import Dataset
+from catsearch.data.descriptors import Descriptors, Guess
 from catsearch.data.runs import Runs
 from catsearch.data.schema import Points, Schema
 from catsearch.data.source import Source
@@ -17,18 +19,19 @@ from catsearch.ensemble.average import Ensemble
 from catsearch.ensemble.calibration import Calibration
 from catsearch.ensemble.gaps import Gap
 from catsearch.errors import InputError
-from catsearch.gp.estimate import estimate_from_json, estimate_to_json
-from catsearch.levels.relations import Relations
+from catsearch.gp.estimate import Estimate, estimate_from_json, estimate_to_json
+from catsearch.levels.relations import Context, Relations
 from catsearch.members import MEMBER_KINDS, Member
+from catsearch.model.description import in_words
 from catsearch.model.fitted import Model
 from catsearch.model.records import Candidates, Origin, SearchRecord, Suspect, Validation
 from catsearch.version import __version__
 
-FORMAT = 2
+FORMAT = 3
 Plain = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 _CHECKED_SCORES = np.array([1.0, 2.0])
-_LEVEL_LISTS = ("factors", "untried", "ordered")
+_LEVEL_LISTS = ("factors", "untried", "ordered", "joined")
 
 
 def translated(model: Model) -> tuple[Plain, Arrays]:
@@ -38,7 +41,16 @@ def translated(model: Model) -> tuple[Plain, Arrays]:
     description = {
         "format": FORMAT,
         "written_by": __version__,
-        "inputs": {name: getattr(schema, name) for name in ("columns", "numeric", *_LEVEL_LISTS)},
+        "inputs": {
+            name: getattr(schema, name)
+            for name in ("columns", "numeric", "given_order", "conditions", *_LEVEL_LISTS)
+        },
+        "descriptors": _filed(
+            [{"factor": f, "names": one.names, "values": one.values} for f, one in runs.descriptors.items()],
+            arrays,
+            "descriptors",
+        ),
+        "study": dataset.study,
         "index": [as_label(label) for label in dataset.index],
         "named_columns": dataset.named_columns,
         "group_blocks": runs.group_blocks,
@@ -60,6 +72,7 @@ def _output(model: Model, arrays: Arrays, prefix: str) -> Plain:
         "noise_column": schema.noise_column,
         "suspects": [suspect._asdict() for suspect in model.left_out],
         "limits": ensemble.limits,
+        "bridges": [{"factor": f, "guesses": one.bridge} for f, one in ensemble.runs.descriptors.items()],
         "gaps": [gap._asdict() for gap in ensemble.gaps],
         "usual_noise": ensemble.usual_noise,
         "fence": ensemble.fence,
@@ -117,7 +130,14 @@ def model_from(description: Plain, arrays: Arrays) -> Model:
     suspects = tuple(Suspect(**suspect) for suspect in saved["suspects"])
     schema, ends = dataset.schema, (saved["limits"][0], saved["limits"][1])
     believed = dataset.runs.without(np.array([suspect.row for suspect in suspects], dtype=int))
-    runs = replace(believed, saved_limits=ends)
+    bridged = {
+        entry["factor"]: replace(
+            believed.descriptors[entry["factor"]],
+            bridge=tuple(Guess(weight, tuple(columns), *rest) for weight, columns, *rest in entry["guesses"]),
+        )
+        for entry in saved["bridges"]
+    }
+    runs = replace(believed, saved_limits=ends, descriptors=bridged)
     ensemble = Ensemble(
         [
             _member(member["kind"], _fetched(member["state"], arrays), schema, runs)
@@ -132,13 +152,14 @@ def model_from(description: Plain, arrays: Arrays) -> Model:
     )
     _verify(ensemble, _fetched(saved["check"], arrays))
     tables = {name: pd.DataFrame(table) for name, table in saved["tables"].items()}
+    estimates = {
+        entry["row"]: estimate_from_json(_fetched(entry, arrays), schema, runs)
+        for entry in saved["estimates"]
+    }
     candidates = Candidates(
-        board=pd.DataFrame(saved["leaderboard"]).rename_axis("candidate"),
+        board=_completed(pd.DataFrame(saved["leaderboard"]).rename_axis("candidate"), estimates, schema),
         member_rows=tuple(member["row"] for member in saved["members"]),
-        estimates={
-            entry["row"]: estimate_from_json(_fetched(entry, arrays), schema, runs)
-            for entry in saved["estimates"]
-        },
+        estimates=estimates,
         front_criteria=tuple(saved["front_criteria"]),
         nsga2_front=tables.get("nsga2_front"),
         hypotheses=tables.get("hypotheses"),
@@ -159,6 +180,14 @@ def model_from(description: Plain, arrays: Arrays) -> Model:
     )
 
 
+def _completed(board: pd.DataFrame, estimates: dict[int, Estimate], schema: Schema) -> pd.DataFrame:
+    """Older files have no descriptions, which follow from their structures."""
+    if "description" in board:
+        return board
+    words = {row: in_words(estimate.structure, schema) for row, estimate in estimates.items()}
+    return board.assign(description=pd.Series(words).reindex(board.index).fillna(board["structure"]))
+
+
 def _dataset(description: Plain, saved: Plain, arrays: Arrays) -> Dataset:
     inputs, source = description["inputs"], description["source"]
     by_factor = {
@@ -169,6 +198,11 @@ def _dataset(description: Plain, saved: Plain, arrays: Arrays) -> Dataset:
         tuple(inputs["numeric"]),
         target=saved["target"],
         noise_column=saved["noise_column"],
+        given_order=tuple(inputs["given_order"]),
+        conditions={
+            name: Condition(factor, tuple(idle), rest)
+            for name, (factor, idle, rest) in inputs["conditions"].items()
+        },
         **by_factor,
     )
     x, z, y = arrays["x"], arrays["z"].astype(np.intp), _fetched(saved["y"], arrays)
@@ -187,6 +221,12 @@ def _dataset(description: Plain, saved: Plain, arrays: Arrays) -> Dataset:
         noise_std=_fetched(saved["noise_std"], arrays),
         bounds=(saved["bounds"][0], saved["bounds"][1]),
         group_blocks=description["group_blocks"],
+        descriptors={
+            entry["factor"]: Descriptors(
+                tuple(entry["names"]), entry["values"], schema.n_levels[entry["factor"]]
+            )
+            for entry in _fetched(description["descriptors"], arrays)
+        },
     )
     if source is not None:
         typed = {
@@ -208,6 +248,7 @@ def _dataset(description: Plain, saved: Plain, arrays: Arrays) -> Dataset:
         unfinished,
         source,
         description["named_columns"],
+        study=description["study"],
     )
 
 
@@ -218,8 +259,11 @@ def _member(kind: str, state: Plain, schema: Schema, runs: Runs) -> Member:
 
 
 def _relations(saved: Plain) -> Relations:
-    order = None if saved["order"] is None else tuple(saved["order"])
-    return Relations(tuple(map(tuple, saved["groups"])), order, saved["together"], saved["distance"])
+    def nested(value: Any) -> Any:
+        return tuple(map(nested, value)) if isinstance(value, list) else value
+
+    found = Relations(**{name: nested(value) for name, value in saved.items() if name != "factor"})
+    return found._replace(contexts=tuple(Context(*context) for context in found.contexts))
 
 
 def _check_moments(ensemble: Ensemble) -> np.ndarray:
