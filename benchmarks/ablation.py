@@ -54,6 +54,8 @@ SWITCHES = {
     "no suspects": Switch(
         {"procedure.members.by_value": lambda _: [], "procedure.members.by_result": lambda *_: []}
     ),
+    "no charge for writing off results": Switch({"heuristics.WRITTEN_OFF": np.inf}),
+    "no networks": Switch(space={"networks": False}),
     "no links": Switch(space={"links": ["identity"]}),
     "constant noise only": Switch(space={"noise": []}),
 }

@@ -45,10 +45,17 @@ NOISELESS = 0.03  # a leave-one-out error, over the deviation of y, below which 
 FEWEST_RUNS_FOR_FITTED_OUTPUT = 10
 MANY_INPUTS = 12  # past which the baselines are screened
 PRIMARY_INPUTS = 6  # that get length-scales of their own in a screened baseline
+MOST_FIDELITIES = 3  # levels of a factor that is tried as coarse and fine runs without being named so
+NETWORK_RUNS, NETWORK_WEIGHTS = (
+    (30, 400),
+    500,
+)  # the tables on which networks are tried, and their most weights
+NETWORK_ERRORS = (0.01, 0.6)  # of the leader, over the deviation of y, between which networks are tried
 ROWS_GROWTH = 3  # from one rung of successive halving to the next
 
 # --- Ranking, weighing and calibrating. docs/methods.md gives the formulas in which these stand.
 
+WRITTEN_OFF = 1.7  # times the plain GP's squared error, past which a likely model is charged for its misses
 LOO_SHARE = 0.3  # of the ranking score, on nearly exact runs
 NEARLY_EXACT = 0.2  # a leave-one-out error, over the standard deviation of y
 CROWDED = (0.7, 0.9)  # parameters per run, over which that share fades to nothing
@@ -58,6 +65,9 @@ TEMPERATURE = 10.0  # evidence at an optimum is overconfident, and the true mode
 COMMITTEE_SHARE = 0.6  # of the weight, before discounts and before held-out rows
 TOLERATED_LOSS = 3.0  # times the leaders' loss, which is flattered by their having been chosen
 DISCOUNT_POWER = 3
+CHALLENGER_POWER = 1.5  # on the ratio of squared errors, in a challenger's odds against all the rest
+NOISY_NETWORKS = 3.0  # the growth of that ratio for networks whose variance is all noise
+CHALLENGER_ODDS = 0.5  # at equal errors
 PRIOR_ROWS = 30.0  # the held-out rows that count as much as the prior weights
 SMALLEST_WEIGHT = 0.005  # a member with less costs time in every prediction, and changes none
 OPTIMISM = 1.4  # of the runs' own residuals: the log of their shortfall, per unit of leverage

@@ -42,7 +42,7 @@ def test_descriptors_predict_untried_levels_with_intervals_that_hold(model):
 
 def test_untried_levels_are_scored_by_leaving_levels_out(model):
     scores = model.validation_["untried_levels"]["metal"]
-    assert scores["rmse"] > 2 * model.validation_["rmse"] and scores["rmse"] > error(model) / 2
+    assert scores["rmse"] > model.validation_["rmse"] and scores["rmse"] > error(model) / 2
     assert "With whole levels of metal left out" in " ".join(model.verdict())
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import problems, rohmer
 from benchmarks.level_tables import level_table
-from catsearch import CatSearchRegressor, InputError, SearchSpace, load
+from catsearch import CatSearchRegressor, CatSearchWarning, InputError, SearchSpace, load
 from catsearch.estimation.floors import Floors
 from catsearch.space.definition import Hypothesis
 
@@ -40,7 +40,7 @@ def test_the_wrong_experts_rank_below_the_right_ones_on_branin(size):
 
 
 def test_right_and_wrong_groups():
-    table, labels = level_table("three groups of curves", 0)
+    table, labels = level_table("three groups of curves", 1)
     right = [labels[g::3] for g in range(3)]
     assert verdicts(fitted(table, right=right)) == {"right": "supported"}
     assert verdicts(fitted(table, wrong=[labels[:4], labels[4:]])) == {"wrong": "rejected"}
@@ -89,8 +89,9 @@ def test_a_hypothesis_that_rules_nothing_out_is_indistinguishable(wave):
     assert set(verdicts(model).values()) == {"indistinguishable"}
 
 
-def test_no_verdict_is_drawn_from_fits_cut_short(wave):
-    model = fitted(wave[0], time_limit=1e-6, right=wave[1])
+def test_a_constant_result_tests_nothing(wave):
+    with pytest.warns(CatSearchWarning):
+        model = fitted(wave[0].assign(y=1.0), right=wave[1])
     assert verdicts(model) == {"right": "untested"}
 
 
@@ -143,3 +144,9 @@ def test_the_default_file_and_the_manual_hold_every_key():
     for key in [*SearchSpace.model_fields, *Floors.model_fields]:
         assert re.search(rf"\b{key}\b", path.read_text(encoding="utf-8")) and f"`{key}`" in manual, key
     assert all(f"`{key}`" in manual for key in Hypothesis.model_fields)
+
+
+def test_a_stated_partition_never_overturns_the_groups_that_the_runs_show():
+    table, labels = level_table("three groups of curves", 0)  # two of its groups are nearly alike
+    model = fitted(table, near=[labels[3::3], [*labels[1::3], labels[0]], labels[2::3]])
+    assert verdicts(model) != {"near": "supported"} and model.grouping("u")["finding"] == "groups"

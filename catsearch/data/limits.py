@@ -6,6 +6,7 @@ MAX_ROWS = 10_000
 MAX_INPUTS = 500
 MAX_LEVELS = 500
 MAX_DESCRIBED, MAX_DESCRIPTORS = 3000, 5000  # levels and columns, for one factor
+MAX_POINTS, MAX_CURVE_CELLS = 10_000, 30_000_000  # of one curve, and of all
 MAX_MAGNITUDE = 1e100  # beyond it, or below its inverse, variances leave the range of a float
 
 
@@ -27,6 +28,14 @@ def check_descriptors(factor: str, n_levels: int, n_columns: int) -> None:
         raise InputError(
             f"Column {factor!r} is described at {n_levels:,} levels by {n_columns:,} descriptors, and the "
             f"limits are {MAX_DESCRIBED:,} and {MAX_DESCRIPTORS:,}. Give fewer at a time."
+        )
+
+
+def check_curves(n_curves: int, n_points: int) -> None:
+    if n_points > MAX_POINTS or n_curves * n_points > MAX_CURVE_CELLS:
+        raise InputError(
+            f"The {n_curves:,} curves have {n_points:,} points each, and the limits are {MAX_POINTS:,} "
+            f"for one and {MAX_CURVE_CELLS:,} in all. Keep every second point, or fewer."
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,15 @@ from catsearch.errors import InputError, warn_user
 Bounds = tuple[float | None, float | None]
 _GATHERED = 3  # times the usual count of a value
 _FEWEST_BLOCKS = 3  # with fewer, leaving one out leaves nothing to learn from
+
+
+class Donor(NamedTuple):
+    """Another output, which is known at more settings. It leaves a fold together with the run at its row."""
+
+    name: str
+    at_runs: np.ndarray  # NaN where it is missing
+    points: Points  # of its further runs
+    y: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +44,22 @@ class Runs:
     group_blocks: dict[str, int] = field(default_factory=dict)  # the block of each of the user's groups
     saved_limits: tuple[float, float] | None = None  # of a loaded model, which no later rule may move
     descriptors: Mapping[int, Descriptors] = field(default_factory=dict)  # by factor
+    finest: tuple[int, int] | None = None  # the factor of coarse and fine runs, and the level that counts
+    donor: Donor | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: np.ndarray) -> "Runs":
         noise_std = None if self.noise_std is None else self.noise_std[rows]
+        donor = self.donor and self.donor._replace(at_runs=self.donor.at_runs[rows])
         return replace(
-            self, points=self.points.take(rows), y=self.y[rows], blocks=self.blocks[rows], noise_std=noise_std
+            self,
+            points=self.points.take(rows),
+            y=self.y[rows],
+            blocks=self.blocks[rows],
+            noise_std=noise_std,
+            donor=donor,
         )
 
     @property
@@ -109,18 +126,38 @@ class Runs:
         return bool(self.group_blocks and self.block_members and not as_factor)
 
     @cached_property
+    def scored(self) -> np.ndarray:
+        """The runs on which a model is judged: those of the finest level, if there is one."""
+        fine = (
+            np.zeros(len(self), bool)
+            if self.finest is None
+            else self.points.z[:, self.finest[0]] == self.finest[1]
+        )
+        return fine if fine.any() else np.ones(len(self), bool)
+
+    @cached_property
     def weights(self) -> np.ndarray:
         """With a mean of 1, for comparing models' errors: runs known to be noisy tell little of those."""
-        if self.noise_std is None or self.constant:
-            return np.ones(len(self))
-        weights = 1 / ((self.noise_std / self.y.std()) ** 2 + 0.05**2)
+        weights = self.scored.astype(float)
+        if self.noise_std is not None and not self.constant:
+            weights /= (self.noise_std / self.y.std()) ** 2 + 0.05**2
         return weights / weights.mean()
+
+    def with_finest(self, factor: int, level: int) -> "Runs":
+        """Coarse and fine runs at one setting become one block, since a new setting has neither."""
+        others = np.c_[self.points.x, np.delete(self.points.z, factor, axis=1)]
+        twins = np.unique(others, axis=0, return_inverse=True)[1].ravel()
+        blocks = _joined(pd.factorize(self.blocks)[0], twins)
+        first = dict(zip(self.blocks.tolist(), blocks.tolist(), strict=True))
+        named = {name: first[block] for name, block in self.group_blocks.items()}
+        return replace(self, finest=(factor, level), blocks=blocks, group_blocks=named)
 
     def folds(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
         """Held-out rows of each fold. Blocks stay whole, and the levels are spread over the folds."""
         _, first, block_of_row = np.unique(self.blocks, return_index=True, return_inverse=True)
         coarse_to_fine = np.argsort(self.n_levels, kind="stable")
-        dealt = np.lexsort([rng.random(len(first)), *self.points.z[first][:, coarse_to_fine].T])
+        judged = np.bincount(block_of_row, self.scored) > 0
+        dealt = np.lexsort([rng.random(len(first)), *self.points.z[first][:, coarse_to_fine].T, judged])
         count = min(count, len(first))
         fold_of_block = np.empty(len(first), dtype=int)
         fold_of_block[dealt] = np.arange(len(first)) % count

@@ -73,9 +73,9 @@ class Ensemble:
             shifts, added = self._noise(points, noise_std, means)
             means += shifts
             variances += added
-        return self._mixture(means, variances)
+        return self.mixture(means, variances)
 
-    def _mixture(self, means: np.ndarray, variances: np.ndarray) -> Predictive:
+    def mixture(self, means: np.ndarray, variances: np.ndarray) -> Predictive:
         transforms = [member.transform for member in self.members]
         return Predictive(
             self.weights, transforms, means, np.sqrt(variances), self.limits, self.calibration, self.fence
@@ -130,7 +130,7 @@ class Ensemble:
         if self._noise_sizes is not None:
             points = self.runs.points
             variances = np.maximum(variances - self._own_noise(points), 0) + self._fitted_noise(points)
-        return self._mixture(means, variances)
+        return self.mixture(means, variances)
 
     def describing(self, descriptors: Mapping[int, Descriptors], schema: Schema) -> "Ensemble":
         """The same, knowing further levels of some factors by these descriptors."""

@@ -4,6 +4,7 @@ from os import PathLike
 
 from catsearch.estimators.searched import CatSearchRegressor
 from catsearch.estimators.stated import GPRegressor
+from catsearch.model.fitted import Model
 from catsearch.store import read_model
 
 __all__ = ["CatSearchRegressor", "GPRegressor", "load"]
@@ -23,5 +24,5 @@ def load(path: str | PathLike[str]) -> CatSearchRegressor | GPRegressor:
         Fitted, and of the class that saved it.
     """
     model = read_model(path)
-    kind = CatSearchRegressor if model.origin.search else GPRegressor
-    return kind.from_model(model)
+    kind = CatSearchRegressor if not isinstance(model, Model) or model.origin.search else GPRegressor
+    return kind.from_model(model)  # type: ignore[arg-type]  # only a Model has no search

@@ -1,5 +1,7 @@
 """What both estimators do once they hold a model."""
 
+from collections.abc import Callable
+from functools import wraps
 from os import PathLike
 from typing import Any, Self
 
@@ -9,14 +11,16 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
+from catsearch.curves.model import Curves
 from catsearch.data.schema import Schema
 from catsearch.ensemble.average import Ensemble
-from catsearch.errors import warn_user
+from catsearch.errors import InputError, warn_user
 from catsearch.levels.differences import Profile
 from catsearch.levels.relations import Relations
 from catsearch.model.fitted import Model
 from catsearch.model.predictor import Predictor
 from catsearch.store import write_model
+from catsearch.store.translation import AnyModel
 
 
 def warn_of_column_vector(y: Any) -> None:
@@ -26,23 +30,57 @@ def warn_of_column_vector(y: Any) -> None:
         warn_user(message, DataConversionWarning)
 
 
+class NeedsOneResult(InputError, AttributeError):
+    """It is an AttributeError too, so that `hasattr` and notebooks can look at any fitted estimator."""
+
+
+def _asked_of_the_model(method: Callable[..., Any]) -> Any:
+    @wraps(method)
+    def ask(self: "Regressor", *arguments: Any, **options: Any) -> Any:
+        return getattr(self._whole, method.__name__)(*arguments, **options)
+
+    return ask
+
+
 class Regressor(Predictor, RegressorMixin, BaseEstimator):
     """A scikit-learn face on a `Model`."""
 
-    model_: Model
+    model_: Any  # a Model; or Outputs or Curves, which are made of several
 
-    def _hold(self, model: Model) -> Self:
-        self.model_, self.n_features_in_ = model, len(model.schema.table_columns)
+    def _hold(self, whole: AnyModel) -> Self:
+        model = whole if isinstance(whole, Model) else whole.first
+        names = model.schema.table_columns
+        if isinstance(whole, Curves) and whole.axis.along:
+            names = (*names, whole.axis.along)
+        self.model_, self.n_features_in_ = whole, len(names)
         if model.dataset.named_columns or model.schema.named:
-            self.feature_names_in_ = np.array(model.schema.table_columns, dtype=object)
+            self.feature_names_in_ = np.array(names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         return self
 
     @property
-    def _fitted(self) -> Model:
+    def _whole(self) -> AnyModel:
         check_is_fitted(self, "model_")
         return self.model_
+
+    @property
+    def _fitted(self) -> Model:
+        """The model, for questions that only one of a single result can answer."""
+        if isinstance(whole := self._whole, Model):
+            return whole
+        if isinstance(whole, Curves):
+            raise NeedsOneResult("This is a model of curves. Ask that of one point, as in model.at('peak').")
+        raise NeedsOneResult(
+            "This model has several outputs. Ask that of one, as in "
+            f"model.outputs_[{next(iter(whole.models))!r}]."
+        )
+
+    predict = _asked_of_the_model(Predictor.predict)
+    predict_quantiles = _asked_of_the_model(Predictor.predict_quantiles)
+    predict_interval = _asked_of_the_model(Predictor.predict_interval)
+    predict_table = _asked_of_the_model(Predictor.predict_table)
+    sample_y = _asked_of_the_model(Predictor.sample_y)
 
     @property
     def _parts(self) -> tuple[Schema, Ensemble]:
@@ -57,22 +95,22 @@ class Regressor(Predictor, RegressorMixin, BaseEstimator):
     @property
     def leaderboard_(self) -> pd.DataFrame:
         """Each candidate with its criteria, weight and time, or its failure. The scores served to choose."""
-        return self._fitted.leaderboard
+        return self._whole.leaderboard
 
     @property
     def validation_(self) -> dict[str, Any] | None:
         """Scores on rows that took no part in fitting or choosing, or None if there were none."""
-        return self._fitted.validation
+        return self._whole.validation
 
     @property
     def suspects_(self) -> pd.DataFrame:
         """The runs that the model doubts and was fitted without, indexed like `X`."""
-        return self._fitted.suspects
+        return self._whole.suspects
 
     @property
     def notes_(self) -> list[str]:
         """What a reader should know of the table and the fit."""
-        return self._fitted.notes
+        return self._whole.notes
 
     @property
     def nsga2_front_(self) -> pd.DataFrame | None:
@@ -91,11 +129,11 @@ class Regressor(Predictor, RegressorMixin, BaseEstimator):
 
     def verdict(self) -> list[str]:
         """What the model is worth and what it found, in sentences, the most important first."""
-        return self._fitted.verdict()
+        return self._whole.verdict()
 
     def summary(self) -> dict[str, Any]:
         """The verdict and the figures behind it, as strict JSON."""
-        return self._fitted.summary()
+        return self._whole.summary()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one file, which holds the training runs. `catsearch.load` opens it.
@@ -105,7 +143,7 @@ class Regressor(Predictor, RegressorMixin, BaseEstimator):
         path : str or path
             Any file there is replaced.
         """
-        write_model(self._fitted, path)
+        write_model(self._whole, path)
 
     def report(
         self,
@@ -128,7 +166,7 @@ class Regressor(Predictor, RegressorMixin, BaseEstimator):
         """
         from catsearch.report import Analyses, write_report
 
-        write_report(self._fitted, path, Analyses(sensitivity, effects, propagation, suggestions))
+        write_report(self._whole, path, Analyses(sensitivity, effects, propagation, suggestions))
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         if not hasattr(self, "model_"):

@@ -10,23 +10,40 @@ from typing import Any, Self
 import pandas as pd
 
 from catsearch.clock import Interrupted
+from catsearch.curves.model import Curves
+from catsearch.curves.table import curve_dataset, read_curves
 from catsearch.data.dataset import Dataset, plain_study, read_dataset, read_validation
 from catsearch.data.descriptors import as_parameter
 from catsearch.data.extension import extended
-from catsearch.data.runs import Bounds
+from catsearch.data.fidelity import with_fidelity
+from catsearch.data.outputs import is_several, with_donor
+from catsearch.data.runs import Bounds, aligned
+from catsearch.data.schema import as_frame, as_keys, has_names
 from catsearch.data.source import Source
 from catsearch.errors import InputError
-from catsearch.estimators.base import Regressor, warn_of_column_vector
+from catsearch.estimators.base import Regressor
+from catsearch.estimators.several import all_runs, fit_outputs
 from catsearch.estimators.stated import GPRegressor
 from catsearch.model.fitted import Model
 from catsearch.model.front import on_front
+from catsearch.model.several import Outputs
 from catsearch.options import seed_from
+from catsearch.procedure.curves import curve_model
 from catsearch.procedure.fitting import Progress, searched_model
 from catsearch.procedure.result import Request
 from catsearch.procedure.splits import users_splits
 from catsearch.search.candidate import Recipe
 from catsearch.space.definition import SearchSpace
 from catsearch.space.moves import Move
+from catsearch.store.translation import AnyModel
+
+
+def _silent(stage: str, share: float) -> None:
+    """In place of a user's function of progress."""
+
+
+def _declared_bounds(model: Model) -> Bounds | None:
+    return None if model.runs.bounds == (None, None) else model.runs.bounds
 
 
 class CatSearchRegressor(Regressor):
@@ -46,11 +63,18 @@ class CatSearchRegressor(Regressor):
         Workers, as in joblib. It never changes the result.
     random_state : int
     bounds : (low, high), optional
-        Limits that the output cannot pass, such as (0, 100) for a yield. Either may be None.
+        Limits that the output cannot pass, such as (0, 100) for a yield. Either may be None. For several
+        outputs, a mapping from their names to such pairs.
     cv : int or scikit-learn splitter, optional
         The outer folds, under any preset. By default there are five, in which blocks of rows stay whole.
     descriptors : mapping from factors to data frames, optional
         Each is indexed by label, has numeric columns, and may list untried levels, which it then predicts.
+    curve : bool or column name
+        True takes the columns of y as the points of one curve or field. For a table with a row for each
+        point, name the column of times or positions.
+    fidelity : mapping from one factor to one of its labels, optional
+        The factor that tells coarse runs from fine ones, and its finest level. The model is scored and
+        calibrated on that level.
 
     Examples
     --------
@@ -69,9 +93,11 @@ class CatSearchRegressor(Regressor):
         time_limit: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
-        bounds: Bounds | None = None,
+        bounds: Any = None,
         cv: Any = None,
         descriptors: Mapping[str, Any] | None = None,
+        curve: bool | str = False,
+        fidelity: Mapping[str, Any] | None = None,
     ) -> None:
         self.preset = preset
         self.space = space
@@ -82,21 +108,40 @@ class CatSearchRegressor(Regressor):
         self.bounds = bounds
         self.cv = cv
         self.descriptors = descriptors
+        self.curve = curve
+        self.fidelity = fidelity
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
     @classmethod
-    def from_model(cls, model: Model) -> Self:
+    def from_model(cls, whole: AnyModel) -> Self:
         """The fitted estimator around a searched model, with the parameters that would search again."""
-        search, bounds = model.origin.search, model.runs.bounds
+        model = whole if isinstance(whole, Model) else whole.first
+        search, finest = model.origin.search, model.runs.finest
         assert search is not None
-        return cls(
-            preset=search.preset,
-            space=SearchSpace.from_saved(search.space),
-            categorical=list(model.schema.factors) or None,
-            time_limit=search.time_limit,
-            random_state=model.origin.seed,
-            bounds=None if bounds == (None, None) else bounds,
-            descriptors=as_parameter(model.schema, model.runs.descriptors),
-        )._hold(model)
+        factors = list(model.schema.factors.items())
+        options: dict[str, Any] = {
+            "preset": search.preset,
+            "space": SearchSpace.from_saved(search.space),
+            "categorical": list(model.schema.factors) or None,
+            "time_limit": search.time_limit,
+            "random_state": model.origin.seed,
+            "bounds": _declared_bounds(model),
+            "descriptors": as_parameter(model.schema, model.runs.descriptors),
+            "fidelity": finest and {factors[finest[0]][0]: factors[finest[0]][1][finest[1]]},
+        }
+        if isinstance(whole, Outputs):
+            bounds = {name: _declared_bounds(part) for name, part in whole.models.items()}
+            options["bounds"] = bounds if any(bounds.values()) else None
+        elif isinstance(whole, Curves):
+            options |= dict(whole.asked) | {
+                "space": SearchSpace.from_saved(whole.asked["space"]),
+                "curve": whole.axis.along or True,
+            }
+        return cls(**options)._hold(whole)
 
     def fit(
         self,
@@ -111,6 +156,7 @@ class CatSearchRegressor(Regressor):
         failed: Any = None,
         source: Source | None = None,
         study: Mapping[str, Any] | None = None,
+        others: tuple[Any, Any] | None = None,
     ) -> Self:
         """Search, validate and average.
 
@@ -119,7 +165,8 @@ class CatSearchRegressor(Regressor):
         X : data frame, mapping of columns or array
             One row for each run. Text, category and bool columns are factors.
         y : array
-            The result of each run.
+            The result of each run. Several columns are several outputs, which may have empty cells, or a
+            curve.
         noise_std : float or array, optional
             The known standard deviation of each run's noise, in the units of y.
         groups : array, optional
@@ -137,6 +184,8 @@ class CatSearchRegressor(Regressor):
         study : mapping, optional
             The tables of a study file that describe the inputs and the goals. The model keeps them for the
             analyses.
+        others : (X, Y), optional
+            Runs with other outputs, from which a single y may borrow. Several columns of y do that anyway.
 
         Returns
         -------
@@ -146,22 +195,51 @@ class CatSearchRegressor(Regressor):
         -----
         On Ctrl-C the estimator keeps the best model so far, and the interrupt goes on its way.
         """
-        warn_of_column_vector(y)
-        dataset = read_dataset(
-            X,
-            y,
-            self.categorical,
-            noise_std=noise_std,
-            groups=groups,
-            bounds=self.bounds,
-            pending=pending,
-            failed=failed,
-            source=source,
-            descriptors=self.descriptors,
-            recognise=True,
-        )
-        dataset = replace(dataset, study=plain_study(study))
+        self._check_options(progress, checkpoint)
+        rows = {"noise_std": noise_std, "groups": groups}
+        about = {"pending": pending, "failed": failed, "source": source, "study": study}
+        if self.curve:
+            return self._fit_curves(X, y, rows, about, validation, progress)
+        if is_several(y):
+            return self._hold(fit_outputs(self, X, y, rows, about, validation, progress, checkpoint))
+        dataset = self._dataset(X, y, self.bounds, **rows, **about)
+        if others is not None:
+            dataset = with_donor(dataset, *others)
         return self._search(dataset, (X, y, groups), (), validation, progress, checkpoint)
+
+    def _dataset(self, X: Any, y: Any, bounds: Any, study: Any = None, **options: Any) -> Dataset:
+        fidelity = self.fidelity if isinstance(self.fidelity, Mapping) else {}
+        categorical = [*as_keys(self.categorical), *fidelity]
+        dataset = read_dataset(
+            X, y, categorical, bounds=bounds, descriptors=self.descriptors, recognise=True, **options
+        )
+        return with_fidelity(replace(dataset, study=plain_study(study)), self.fidelity)
+
+    def _fit_curves(
+        self,
+        X: Any,
+        y: Any,
+        rows: dict[str, Any],
+        about: dict[str, Any],
+        validation: Any,
+        progress: Progress | None,
+    ) -> Self:
+        if rows["noise_std"] is not None or validation is not None or self.fidelity:
+            raise InputError("A model of curves takes no noise_std, validation or fidelity. Leave them out.")
+        table = read_curves(X, y, self.curve, self.categorical)
+        groups = (
+            None
+            if rows["groups"] is None
+            else aligned(rows["groups"], as_frame(X), "groups").iloc[table.rows]
+        )
+        dataset = curve_dataset(
+            table,
+            lambda X, y: self._dataset(X, y, self.bounds, groups=groups, check=False, **about),
+            has_names(X),
+        )
+        curves = table.curves[dataset.positions]
+        request = self._request(dataset, (table.X, table.curves, groups), ())
+        return self._hold(curve_model(dataset, curves, table.axis, request, self.n_jobs, progress or _silent))
 
     def add_runs(
         self,
@@ -188,7 +266,21 @@ class CatSearchRegressor(Regressor):
         -------
         self
         """
-        model = self._fitted
+        self._check_options(progress, None)
+        if not isinstance(whole := self._whole, Model):
+            if noise_std is not None or groups is not None:
+                raise InputError(
+                    "With several outputs or curves, fit the whole table again to give noise_std or groups."
+                )
+            return self.fit(
+                *all_runs(whole, X, y),
+                progress=progress,
+                pending=pending,
+                failed=failed,
+                source=source,
+                study=whole.first.dataset.study,
+            )
+        model = whole
         dataset = extended(
             model.dataset,
             X,
@@ -203,9 +295,22 @@ class CatSearchRegressor(Regressor):
         )
         recipes = model.origin.search.recipes if model.origin.search else []
         known = tuple(tuple(Move(*move) for move in recipe) for recipe in recipes)
+        dataset = with_fidelity(dataset, self.fidelity)
         runs = dataset.runs
         joined = dataset.schema.decode(runs.points), runs.y, runs.blocks
         return self._search(replace(dataset, positions=None), joined, known, None, progress, None)
+
+    def _request(self, dataset: Dataset, table: tuple[Any, Any, Any], known: tuple[Recipe, ...]) -> Request:
+        """`table` is X, y and the groups, as a splitter takes them."""
+        seed = seed_from(self.random_state)
+        return Request(
+            preset=self.preset,
+            space=SearchSpace.read(self.space),
+            seed=seed,
+            time_limit=None if self.time_limit is None else float(self.time_limit),
+            known=known,
+            splits=() if self.cv is None else tuple(users_splits(self.cv, *table, dataset, seed)),
+        )
 
     def _search(
         self,
@@ -216,17 +321,7 @@ class CatSearchRegressor(Regressor):
         progress: Progress | None,
         checkpoint: str | PathLike[str] | None,
     ) -> Self:
-        """`table` is X, y and the groups, as a splitter takes them."""
-        self._check_options(progress, checkpoint)
-        seed = seed_from(self.random_state)
-        request = Request(
-            preset=self.preset,
-            space=SearchSpace.read(self.space),
-            seed=seed,
-            time_limit=None if self.time_limit is None else float(self.time_limit),
-            known=known,
-            splits=() if self.cv is None else tuple(users_splits(self.cv, *table, dataset, seed)),
-        )
+        request = self._request(dataset, table, known)
         try:
             model = searched_model(
                 dataset,
@@ -234,7 +329,7 @@ class CatSearchRegressor(Regressor):
                 validation=None if validation is None else read_validation(validation, dataset),
                 n_jobs=self.n_jobs,
                 checkpoint=None if checkpoint is None else Path(checkpoint),
-                progress=progress or (lambda stage, share: None),
+                progress=progress or _silent,
             )
         except Interrupted as stop:
             self._hold(stop.partial)
@@ -251,6 +346,31 @@ class CatSearchRegressor(Regressor):
             raise InputError(f"time_limit is {seconds!r}; give a positive number of seconds, or None.")
         if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
             raise InputError(f"n_jobs is {self.n_jobs!r}; give a number of workers, or -1 for all cores.")
+
+    @property
+    def outputs_(self) -> dict[str, Self]:
+        """The fitted estimator of each output, by name."""
+        if isinstance(whole := self._whole, Outputs):
+            return {name: self.from_model(model) for name, model in whole.models.items()}
+        return {self._fitted.schema.target: self}
+
+    def at(self, point: str | float = "peak") -> Self:
+        """Fit a model of one number from each curve, on which every analysis works.
+
+        Parameters
+        ----------
+        point : "peak", a point's column name, or a position
+            The peak is the value that is furthest from zero.
+
+        Returns
+        -------
+        CatSearchRegressor
+        """
+        if not isinstance(whole := self._whole, Curves):
+            raise InputError("at needs a model of curves, which curve=True fits.")
+        dataset = whole.feature(point)
+        request = self._request(dataset, (dataset.runs.points.x, dataset.runs.y, dataset.runs.blocks), ())
+        return self.from_model(searched_model(dataset, request, n_jobs=self.n_jobs))
 
     @property
     def weights_(self) -> pd.Series:

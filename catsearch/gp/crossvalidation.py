@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri_exp
 
+from catsearch.data.runs import Runs
 from catsearch.gp.likelihood import Likelihood, State
 from catsearch.gp.links import LINK_NOISE, censored, log_normal
 
@@ -31,7 +32,7 @@ class RunScores(NamedTuple):
     log_densities: np.ndarray  # in the units of `errors`; on a limit, the log probability of lying there
 
 
-def _without_blocks(likelihood: Likelihood, Q: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def without_blocks(runs: Runs, Q: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row times the inverse of Q's diagonal blocks, and that inverse's diagonal.
 
     See Dubrule (1983), and Ginsbourger and Schärer (2021) for blocks.
@@ -39,7 +40,7 @@ def _without_blocks(likelihood: Likelihood, Q: np.ndarray, rows: np.ndarray) -> 
     # Q's diagonal is round-off where the trend rests on one run alone.
     variances = 1 / np.maximum(Q.diagonal(), 1e-12)
     solved = rows * variances
-    for members in likelihood.runs.block_members:
+    for members in runs.block_members:
         blocks = Q[members[:, :, None], members[:, None]]
         # Singular if the trend rests on this block alone.
         ridge = 1e-12 * np.trace(blocks, axis1=1, axis2=2)[:, None, None] * np.eye(members.shape[1])
@@ -52,7 +53,7 @@ def _without_blocks(likelihood: Likelihood, Q: np.ndarray, rows: np.ndarray) -> 
 def leave_one_out(likelihood: Likelihood, state: State) -> tuple[np.ndarray, np.ndarray]:
     """Observed minus predicted t, and its variance, noise included."""
     Q, alpha = likelihood.precision(state)
-    residuals, variances = _without_blocks(likelihood, Q, alpha[None])
+    residuals, variances = without_blocks(likelihood.runs, Q, alpha[None])
     return residuals[0], state.variance * variances
 
 
@@ -71,7 +72,7 @@ def leave_one_out_with_refit(
     information += np.diag(
         likelihood.layout.prior.precision(state.theta) + 1e-9 * np.abs(information.diagonal())
     )
-    solved, variances = _without_blocks(likelihood, Q, np.vstack([alpha, projected]))
+    solved, variances = without_blocks(likelihood.runs, Q, np.vstack([alpha, projected]))
     slopes, variances = solved[1:], state.variance * variances
     leverage = np.sum(slopes * np.linalg.solve(information, slopes), axis=0) / variances
     return solved[0], variances, np.clip(leverage, 0, MOST_LEVERAGE)

@@ -94,7 +94,9 @@ class Posterior:
         highest = np.max([part.z.max(axis=0, initial=0) for part in sets], axis=0)
         known = np.all(highest <= self._n_described)
         matrices = (
-            self._with_one_unseen[0] if known else self._extended(np.maximum(highest, self._n_described) + 1)
+            self._with_one_unseen[0]
+            if known
+            else self.level_matrices(np.maximum(highest, self._n_described) + 1)
         )
         level_entries = self.layout.level_entries(self.runs.points.z, matrices)
         sides = []
@@ -142,9 +144,11 @@ class Posterior:
     def _n_described(self) -> np.ndarray:
         return n_described(self.runs)
 
-    def _extended(self, sizes: np.ndarray) -> list[np.ndarray]:
+    def level_matrices(self, sizes: np.ndarray) -> list[np.ndarray]:
+        """Of each slot, on at least so many codes of each factor."""
+        sizes = np.maximum(sizes, self._n_described)
         return [
-            extended(slot, self.theta, T, self.runs, int(sizes[slot.factor]))
+            extended(slot, T, self.runs, int(sizes[slot.factor]))
             for slot, T in zip(self.layout.slots, self.state.matrices, strict=True)
         ]
 
@@ -155,7 +159,7 @@ class Posterior:
 
     @cached_property
     def _with_one_unseen(self) -> tuple[list[np.ndarray], np.ndarray]:
-        matrices = self._extended(self._n_described + 1)
+        matrices = self.level_matrices(self._n_described + 1)
         return matrices, self.layout.level_entries(self.runs.points.z, matrices)
 
     def _placed(

@@ -32,3 +32,13 @@ class Trend:
         if not self.inputs:
             return constant
         return np.vstack([constant, self.rotation @ (self._monomials(unit) - self.centre)])
+
+    def as_quadratic(self, coefficients: np.ndarray, n_inputs: int) -> np.ndarray:
+        """The matrix A for which the trend is uᵀA u, where u holds the unit coordinates and then a 1."""
+        matrix, inputs = np.zeros((n_inputs + 1, n_inputs + 1)), np.array(self.inputs, dtype=int)
+        weights = coefficients[1:] @ self.rotation
+        matrix[-1, -1] = coefficients[0] - weights @ self.centre[:, 0]
+        matrix[-1, inputs] = weights[: len(inputs)]
+        if self.quadratic:
+            matrix[tuple(inputs[side] for side in np.triu_indices(len(inputs)))] = weights[len(inputs) :]
+        return matrix

@@ -48,12 +48,9 @@ def n_described(runs: Runs) -> np.ndarray:
     return np.array(counts, dtype=np.intp)
 
 
-def extended(slot: Slot, theta: np.ndarray, T: np.ndarray, runs: Runs, size: int) -> np.ndarray:
+def extended(slot: Slot, T: np.ndarray, runs: Runs, size: int) -> np.ndarray:
     """The slot's matrix on so many codes, at least `n_described`."""
     seen, descriptors = runs.level_counts(slot.factor) > 0, runs.descriptors.get(slot.factor)
-    if descriptors is not None:
-        if (whole := slot.kernel.on_described(theta[slot.parameters])) is not None:
-            T, seen = whole, descriptors.known
-        elif descriptors.bridge:
-            T, seen = _bridged(T, seen, descriptors), descriptors.known
+    if descriptors is not None and descriptors.bridge:
+        T, seen = _bridged(T, seen, descriptors), descriptors.known
     return slot.kernel.extended(T, seen, size - len(T))

@@ -168,10 +168,6 @@ class LevelKernel(ABC):
         """This kernel, knowing its factor's descriptors if it uses any. They are never saved in it."""
         return self
 
-    def on_described(self, theta: np.ndarray) -> np.ndarray | None:
-        """T on all levels that have descriptors, untried ones too, if the family can give that."""
-        return None
-
     def claims(self) -> dict[str, tuple]:
         """The "groups" or "order" that the kernel is built on, in level codes."""
         return {}

@@ -75,23 +75,18 @@ class Described(LevelKernel):
         count = len(self._descriptors.varying)
         return 0.0 if len(self.columns) == count else len(self.columns) * np.log(count) / 2
 
-    def _gaps_among(self, count: int) -> np.ndarray:
-        gaps = [self._descriptors.squared_gaps(column, count) for column in (None, *self.columns)]
-        return np.stack(gaps, axis=2)
-
     @cached_property
     def _gaps(self) -> np.ndarray:
-        return self._gaps_among(self.n_levels)
+        gaps = [self._descriptors.squared_gaps(column, self.n_levels) for column in (None, *self.columns)]
+        return np.stack(gaps, axis=2)
 
     def _prior(self) -> Prior:
         size = 1 + len(self.columns)
         return joined([prior(size, -0.5 - np.log(size), 1.5, -20, 8), prior(1, -3, 2, -30, 3)])
 
-    def _on(self, gaps: np.ndarray, theta: np.ndarray) -> np.ndarray:
-        return matern(gaps @ np.exp(theta[:-1])) * np.exp(-np.exp(theta[-1]) * (1 - np.eye(len(gaps))))
-
     def _matrix(self, theta: np.ndarray) -> np.ndarray:
-        return self._on(self._gaps, theta)
+        own = np.exp(theta[-1]) * (1 - np.eye(self.n_levels))
+        return matern(self._gaps @ np.exp(theta[:-1])) * np.exp(-own)
 
     def _jacobian(self, theta: np.ndarray, T: np.ndarray) -> np.ndarray:
         parts = self._gaps * np.exp(theta[:-1])
@@ -102,15 +97,6 @@ class Described(LevelKernel):
     def _start(self, seen: Resemblance) -> np.ndarray:
         size, squared = 1 + len(self.columns), typical_distance(seen) ** 2
         return np.log(np.r_[np.full(size, squared / size), 0.2 * squared])
-
-    def on_described(self, theta: np.ndarray) -> np.ndarray:
-        count = len(self._descriptors.values)
-        T = self._on(self._gaps_among(count), theta[: len(self.columns) + 2])
-        if not self.variances:
-            return T
-        logs = theta[-self.n_levels :]
-        deviation = np.exp(np.r_[logs, np.full(count - self.n_levels, logs.mean())])
-        return T * deviation * deviation[:, None]
 
     def _details(self, labels: object) -> list[str]:
         return [f"{len(self.columns)} with own weights"] if self.columns else []

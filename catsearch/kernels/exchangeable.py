@@ -20,7 +20,7 @@ from catsearch.kernels.base import (
 from catsearch.kernels.prior import NO_PARAMETERS, Prior, prior
 
 
-class _ParameterFree(LevelKernel):
+class ParameterFree(LevelKernel):
     """A matrix with no parameter."""
 
     def _prior(self) -> Prior:
@@ -35,7 +35,7 @@ class _ParameterFree(LevelKernel):
 
 @register("none")
 @dataclass(frozen=True)
-class NoEffect(_ParameterFree):
+class NoEffect(ParameterFree):
     """T = 1: the factor does not matter."""
 
     def _matrix(self, theta: np.ndarray) -> np.ndarray:
@@ -44,7 +44,7 @@ class NoEffect(_ParameterFree):
 
 @register("independent")
 @dataclass(frozen=True)
-class Independent(_ParameterFree):
+class Independent(ParameterFree):
     """T = I: the levels share nothing. In a term of its own, this is a factor's main effect."""
 
     def _matrix(self, theta: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from catsearch.levels.particles import filtered, size_priors
 PRIOR = {"no effect": 0.55, "equal": 0.3, "alike": 0.075, "apart": 0.04, "path": 0.035}
 STATED_PRIOR = 0.1  # added for the partitions that the user states, together
 WIDTHS = {"equal": np.zeros(1), "alike": np.array([0.01, 0.07, 0.14])}
+_LOOSE = np.array([0.4])
 _WORK = 4000  # particles times levels, in one pass of the filter
 _FEWEST_PARTICLES, _PASSES = 12, 2
 _COMPARED_CELLS = 4_000_000  # partitions times pairs of levels, in the choice of the best
@@ -55,12 +56,15 @@ class Partitions:
         self.memberships, which = np.unique(named, axis=0, return_inverse=True)
         self.weights = np.bincount(which.ravel(), np.exp(log_masses - logsumexp(log_masses)))
 
-    def evidence(self, membership: np.ndarray, kind: str = "equal") -> float:
-        return float(logsumexp([one.of_partition(membership, WIDTHS[kind]) for one in self.spreads]))
+    def evidence(self, membership: np.ndarray) -> float:
+        """Of groups of equal levels."""
+        return float(logsumexp([one.of_partition(membership, WIDTHS["equal"]) for one in self.spreads]))
 
     def stated_evidence(self, membership: np.ndarray) -> float:
-        """Of groups whose levels are equal, or only alike."""
-        return float(logsumexp([self.evidence(membership, kind) for kind in WIDTHS]) - np.log(len(WIDTHS)))
+        """An expert may mean equal levels, like ones, or ones that are merely closer to each other."""
+        readings = [*WIDTHS.values(), _LOOSE]
+        found = [one.of_partition(membership, widths) for one in self.spreads for widths in readings]
+        return float(logsumexp(found) - np.log(len(readings)))
 
     def path_evidence(self, order: np.ndarray) -> float:
         return float(logsumexp([one.of_path(order) for one in self.spreads]))

@@ -91,7 +91,12 @@ class FactorStudy:
     @cached_property
     def partitions(self) -> Partitions | None:
         stated = [claim.membership for claim in self.claims if claim.kind == "groups" and claim.content]
-        return self.measured and Partitions(self.measured, [seriate(self.responses.distance)], stated)
+        if self.measured is None:
+            return None
+        paths = [seriate(self.responses.distance)]
+        found = Partitions(self.measured, paths)
+        # A stated partition can settle what the runs leave open, and never overturns what they show.
+        return Partitions(self.measured, paths, stated) if stated and found.best[1] < SURE else found
 
     @cached_property
     def profile(self) -> Profile:

@@ -1,6 +1,8 @@
 """The members of an average: one protocol, and the kinds that follow it."""
 
 from catsearch.members.base import MEMBER_KINDS, Member, register_member
+from catsearch.members.borrowing import Borrowing
 from catsearch.members.gaussian import GaussianProcess
+from catsearch.members.networks import Networks
 
-__all__ = ["MEMBER_KINDS", "GaussianProcess", "Member", "register_member"]
+__all__ = ["MEMBER_KINDS", "Borrowing", "GaussianProcess", "Member", "Networks", "register_member"]

@@ -82,6 +82,10 @@ class Member(ABC):
         """Its description in the leaderboard and the verdict."""
         return f"{schema.target} is predicted by a model of the kind {self.kind!r}."
 
+    def regime(self, schema: Schema) -> str:
+        """A sentence on where the result changes its behaviour, if the member has found such a place."""
+        return ""
+
     def mean(self, points: Points) -> np.ndarray:
         """The mean alone, where that is cheaper."""
         return self.predict(points)[0]

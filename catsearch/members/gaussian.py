@@ -36,10 +36,12 @@ class GaussianProcess(Member):
         self.estimate = replace(estimate, sites=self.posterior.likelihood.sites)
 
     @classmethod
-    def fit(cls, runs: Runs, seed: int) -> Self:
-        """The plain Gaussian process. The search makes all others from estimates."""
+    def fit(cls, runs: Runs, seed: int, structure: Structure | None = None) -> Self:
+        """A quick fit, by default of the plain Gaussian process. The search makes all others from estimates."""
         levels = tuple((f, CompoundSymmetry(n_levels=runs.n_levels[f])) for f in runs.varying_factors)
-        likelihood = Likelihood(Structure((Term("matern52", runs.varying_inputs, levels),)), runs)
+        likelihood = Likelihood(
+            structure or Structure((Term("matern52", runs.varying_inputs, levels),)), runs
+        )
         start = cold_starts(likelihood.layout, 1, np.random.default_rng(seed))[0]
         return cls(_improved(likelihood, start), runs)
 
@@ -53,11 +55,16 @@ class GaussianProcess(Member):
 
     def _through_link(self, points: Points, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, ...]:
         """The mean of a new run, and the parts of its variance that are due to the process and to noise."""
-        assert self._link is not None
         noise = self.posterior.noise_variance(points)
-        mean, total = self._link.moments(mean, variance + noise)
-        share = variance / (variance + noise)
-        return mean, share * total, (1 - share) * total + LINK_NOISE**2
+        mean, total = self.linked(mean, variance + noise)
+        own = (total - LINK_NOISE**2).clip(1e-12) * variance / (variance + noise)
+        return mean, own, total - own
+
+    def linked(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The moments of a new run, from those of the process with its noise."""
+        assert self._link is not None
+        mean, variance = self._link.moments(mean, variance)
+        return mean, variance + LINK_NOISE**2
 
     def mean(self, points: Points) -> np.ndarray:
         return self.posterior.mean(points) if self._link is None else self.predict(points)[0]

@@ -10,7 +10,7 @@ from catsearch.data.schema import Schema
 from catsearch.data.text import listed
 from catsearch.gp.layout import Key
 from catsearch.gp.posterior import Posterior
-from catsearch.kernels import Independent, Structure, Term
+from catsearch.kernels import Independent, NoEffect, Only, Structure, Term
 from catsearch.kernels.factorised import correlation_of
 
 _TEXTURES = {
@@ -49,6 +49,11 @@ def _factors(positions: tuple[int, ...], schema: Schema) -> str:
 
 
 def _part(term: Term, schema: Schema, multiplied: bool = False, each_alone: bool = False) -> str:
+    for f, kernel in term.levels:
+        if isinstance(kernel, Only):
+            name, labels = list(schema.factors.items())[f]
+            rest = _part(term.with_levels({f: NoEffect(n_levels=kernel.n_levels)}), schema, multiplied)
+            return f"{rest}, only where {name} is {listed(labels[code] for code in kernel.levels)}"
     if not term.inputs:
         amount = "a factor" if multiplied else "an offset"
         pairing = "combination of " * (len(term.factors) > 1)
@@ -67,7 +72,9 @@ def _parts(structure: Structure, schema: Schema) -> Iterator[str]:
     yield _part(structure.core, schema, multiplied)
     by_input: dict[tuple[str, tuple[int, ...]], Term] = {}
     for term in others:
-        if len(term.inputs) == 1:
+        if any(isinstance(kernel, Only) for _, kernel in term.levels):
+            yield _part(term, schema, multiplied)
+        elif len(term.inputs) == 1:
             earlier = by_input.get(key := (term.kernel, term.factors), replace(term, inputs=()))
             by_input[key] = replace(term, inputs=earlier.inputs + term.inputs)
         elif term.inputs or len(term.factors) > 1:

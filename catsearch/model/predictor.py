@@ -12,6 +12,7 @@ from catsearch.data.schema import Points
 from catsearch.ensemble.average import Ensemble
 from catsearch.ensemble.predictive import Predictive
 from catsearch.errors import InputError, warn_user
+from catsearch.model.function import Function
 from catsearch.model.levels import LevelQuestions
 from catsearch.model.support import Flag, flags
 from catsearch.options import check_count, check_probability, generator_from
@@ -84,7 +85,7 @@ class Predictor(LevelQuestions):
         ndarray of shape (rows, 2)
             The lower and the upper end.
         """
-        return self.predict_quantiles(X, _ends(level), noise, noise_std)
+        return self.predict_quantiles(X, ends_of(level), noise, noise_std)
 
     def predict_table(
         self, X: Any, level: float = 0.95, noise: bool = True, noise_std: Any = None
@@ -102,7 +103,7 @@ class Predictor(LevelQuestions):
             Indexed like `X`: `mean`, `std`, `lower`, `upper`, and a `note` on rows that the runs do not
             support. `attrs["notes"]` holds the warnings that `predict` would give.
         """
-        ends, (ensemble, table, points, found) = _ends(level), self._read(X)
+        ends, (ensemble, table, points, found) = ends_of(level), self._read(X)
 
         def read(predictive: Predictive) -> np.ndarray:
             return np.column_stack(
@@ -138,6 +139,17 @@ class Predictor(LevelQuestions):
         ensemble, points, known = self._encode(X, noise_std)
         return ensemble.draws(points, count, generator_from(random_state), noise, noise_std=known)
 
+    def function(self) -> Function:
+        """Give the mean as a fast function, for optimisers, samplers and loops.
+
+        Returns
+        -------
+        callable
+            It takes each input by name, as one value or as arrays that broadcast, and raises no warnings.
+            Its `gradient` takes the same, and `of_array` gives a function of one vector.
+        """
+        return Function(*self._parts)
+
     def _read(self, X: Any) -> tuple[Ensemble, pd.DataFrame, Points, list[Flag]]:
         schema, ensemble = self._parts
         table = schema.frame(X)
@@ -152,7 +164,7 @@ class Predictor(LevelQuestions):
         return ensemble, points, noise_of_rows(self._parts[0], table, noise_std)
 
 
-def _ends(level: float) -> np.ndarray:
+def ends_of(level: float) -> np.ndarray:
     if np.ndim(level):
         raise InputError(f"level is {level!r}; give one number. For several, use predict_quantiles.")
     return 0.5 + check_probability("level", level) * np.array([-0.5, 0.5])

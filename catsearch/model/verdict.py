@@ -22,6 +22,7 @@ from catsearch.model.wording import Finding, format_number, format_q2
 
 _IAE_LIMIT = 0.75  # over √rows: the IAE that a perfect model passes once in a hundred times
 _NO_SKILL, _CLEAR_SKILL = 0.05, 0.2  # Q²
+_HEARD = 0.2  # the weight from which a member's account of the result is worth telling
 _RIVALS = {"plain_gp": "a plain Gaussian process", "random_forest": "a random forest"}
 
 
@@ -62,7 +63,7 @@ def summary(model: Result) -> dict[str, Any]:
         model.parameters(row).to_dict("records") if row in model.candidates.estimates else []
         for row in model.member_rows
     ]
-    return _strict(
+    return strict(
         {
             "target": model.schema.target,
             "rows": len(model.runs),
@@ -134,6 +135,9 @@ def _accuracy(model: Result) -> Finding:
         return Finding("Accuracy", text, "caution" if skilled else "bad")
     scores = held_out.scores
     where = "of the validation table" if scores["source"] == "validation table" else "unseen by the search"
+    if finest := model.runs.finest:
+        name, labels = list(model.schema.factors.items())[finest[0]]
+        where += f" where {name} is {labels[finest[1]]}" * (scores["source"] == "outer folds")
     text = (
         f"On {counted(scores['rows'], 'row')} {where}, Q² is {format_q2(scores['q2'])} and the "
         f"root-mean-square error of {model.schema.target} is {format_number(scores['rmse'])}."
@@ -202,7 +206,12 @@ def _structure(model: Result) -> list[Finding]:
     text += f" {board.loc[leader, 'description']}"
     if model.origin.search and (fallback := model.origin.search.fallback) >= 0.01:
         text += f" Plain models, fixed before the search, hold {fallback:.0%} of the weight."
-    return [Finding("Structure", text)]
+    members = sorted(
+        zip(model.ensemble.weights, model.ensemble.members, strict=True), key=lambda pair: -pair[0]
+    )
+    regimes = (member.regime(model.schema) for weight, member in members if weight >= _HEARD)
+    regime = next(filter(None, regimes), "")
+    return [*[Finding("Regimes", regime)] * (regime not in text), Finding("Structure", text)]
 
 
 def _factor_summary(model: Result, name: str) -> dict[str, Any]:
@@ -212,11 +221,11 @@ def _factor_summary(model: Result, name: str) -> dict[str, Any]:
     return {"levels": levels} | model.grouping(name) | {"order": model.order(name)}
 
 
-def _strict(value: Any) -> Any:
+def strict(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {str(key): _strict(item) for key, item in value.items()}
+        return {str(key): strict(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
+        return [strict(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

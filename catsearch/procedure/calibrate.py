@@ -72,8 +72,9 @@ def own_residuals(ensemble: Ensemble) -> OwnResiduals | None:
         np.clip(t.inverse(mean), *ensemble.limits)
         for t, mean in zip(left_out.transforms, left_out.means, strict=True)
     ]
-    error = float(np.mean((runs.y - ensemble.weights @ medians) ** 2))
-    found = log_likelihoods(left_out, runs.y, heuristics.OPTIMISM * leverage)
+    rows = np.flatnonzero(runs.scored)
+    error = float(np.mean((runs.y - ensemble.weights @ medians)[rows] ** 2))
+    found = log_likelihoods(left_out.take(rows), runs.y[rows], heuristics.OPTIMISM * leverage)
     # Many exact runs would otherwise shrink the intervals of a few noisy ones to nothing.
     found[:, np.exp(2 * _LOG_SIZES) < heuristics.NOISE_KEPT * _noise_share(ensemble)] = -np.inf
     return OwnResiduals(found, leverage, error)

@@ -22,6 +22,7 @@ from catsearch.kernels import Structure
 from catsearch.levels.bridge import with_bridges
 from catsearch.members import GaussianProcess, Member
 from catsearch.model.records import Suspect
+from catsearch.procedure.challengers import challengers, error_ratio, left_out_error
 from catsearch.procedure.leaderboard import trade_off
 from catsearch.procedure.suspects import by_result, by_value
 from catsearch.procedure.weights import SEARCHED, average_weights, member_weights, prior_weights
@@ -58,6 +59,7 @@ class Selection:
     sources: list[Candidate]  # of the members that are candidates
     parts: dict[str, np.ndarray]  # each part's weights over the members
     prior: dict[str, float]  # over the parts
+    committee: tuple[str, ...]  # the parts that are plain models
     plain: int  # the member that is the plain GP
     tradeoff: Tradeoff | None  # of the leader
     traded: tuple[Candidate, Member] | None  # the leader at the point that NSGA-II picked, if that differs
@@ -168,21 +170,24 @@ def _select(search: Search, suspects: list[Suspect], plan: Plan, clock: Clock) -
         for name, fit in explored.items()
     }
     leader = max(searched, key=searched.__getitem__)
+    first = GaussianProcess(leader.fitted.estimate, runs)
     if runs.descriptors:
-        runs = with_bridges(runs, GaussianProcess(leader.fitted.estimate, runs))
+        first = GaussianProcess(first.estimate, runs := with_bridges(runs, first))
     others = {
         kind: space.member_kinds[kind].fit(runs, plan.seed)
         for kind in (() if runs.constant else space.definition.members)
     }
-    discounts |= {kind: search.discount(_left_out_error(member)) for kind, member in others.items()}
-    prior = prior_weights(discounts)
+    discounts |= {kind: search.discount(left_out_error(member)) for kind, member in others.items()}
+    rivals = {} if runs.constant else challengers(first, space.definition, plan.seed, clock)
+    ratios = {name: error_ratio(member, first) for name, member in rivals.items()}
+    prior, others = prior_weights(discounts, ratios), others | rivals
 
     sources = list(
         dict.fromkeys(
             [leader, *searched, *(c for name, c in committee.items() if name in prior), search.plain()]
         )
     )
-    members = [*(GaussianProcess(c.fitted.estimate, runs) for c in sources), *others.values()]
+    members = [first, *(GaussianProcess(c.fitted.estimate, runs) for c in sources[1:]), *others.values()]
     every: list[Candidate | Member] = [*sources, *others.values()]
     parts = {SEARCHED: np.array([searched.get(c, 0.0) for c in sources] + [0.0] * len(others))}
     parts |= {
@@ -196,6 +201,7 @@ def _select(search: Search, suspects: list[Suspect], plan: Plan, clock: Clock) -
         sources=sources,
         parts=parts,
         prior=prior,
+        committee=tuple(discounts),
         plain=sources.index(search.plain()),
         tradeoff=tradeoff,
         traded=None if traded is leader else (traded, GaussianProcess(traded.fitted.estimate, runs)),
@@ -209,14 +215,6 @@ def _select(search: Search, suspects: list[Suspect], plan: Plan, clock: Clock) -
     )
     # Floors or a rule of the user's own are obeyed. Otherwise held-out rows decide.
     return selection if space.definition.estimation == DEFAULT_FLOORS else selection.with_traded_leader()
-
-
-def _left_out_error(member: Member) -> float:
-    """The mean squared cross-validated error, over the variance of y."""
-    runs = member.runs
-    return float(
-        np.mean(runs.weights * (runs.y - member.transform.inverse(member.left_out.mean)) ** 2) / runs.y.var()
-    )
 
 
 def _traded_by_nsga2(

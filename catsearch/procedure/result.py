@@ -28,7 +28,6 @@ from catsearch.procedure.origin import origin_of
 from catsearch.procedure.rivals import forest_predictions
 from catsearch.procedure.splits import Split
 from catsearch.procedure.validation import Lessons, ScoredFold, held_out_rows
-from catsearch.procedure.weights import SEARCHED
 from catsearch.search.candidate import Recipe
 from catsearch.space.definition import SearchSpace
 
@@ -72,7 +71,9 @@ def assemble(
     assert selection is not None
     suspects = [suspect.row for suspect in selection.suspects]
     folds = [
-        ScoredFold(fold, runs, suspects) for fold in work.folds if not np.isin(fold.rows, suspects).all()
+        ScoredFold(fold, runs, suspects)
+        for fold in work.folds
+        if runs.scored[np.setdiff1d(fold.rows, suspects)].any()
     ]
     lessons = Lessons(folds)
     if lessons.trading_helps:
@@ -99,7 +100,7 @@ def assemble(
         space=request.space.model_dump(mode="json"),
         time_limit=request.time_limit,
         folds=len(work.folds),
-        fallback=1 - weights[SEARCHED],
+        fallback=sum(weight for name, weight in weights.items() if name in selection.committee),
         complete=complete and selection.complete,
         recipes=[
             [list(move) for move in leader.recipe if move.kind != "stated"]
@@ -144,7 +145,7 @@ def _validation(
 ) -> Validation:
     """The held-out scores, and the delivered model's own forecast of its error on runs like its own."""
     scores = scores_of(rows, source)
-    expected = float(np.sqrt(np.mean(ensemble.left_out().moments()[1] ** 2)))
+    expected = float(np.sqrt(np.mean(ensemble.left_out().moments()[1][ensemble.runs.scored] ** 2)))
     if source == "outer folds":  # their models had fewer runs, so the delivered one should be no worse
         expected = min(expected, scores["rmse"])
     return Validation(

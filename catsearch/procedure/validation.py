@@ -16,10 +16,10 @@ from catsearch.procedure.weights import SEARCHED, member_weights, stacked_weight
 
 
 class ScoredFold:
-    """A fold's predictions, met with their results. Suspect runs are no test of a model, and are dropped."""
+    """A fold's predictions, met with their results. Suspect and coarse runs are no test of a model."""
 
     def __init__(self, fold: FoldResult, runs: Runs, suspects: list[int]) -> None:
-        self.fold, self.kept = fold, np.flatnonzero(~np.isin(fold.rows, suspects))
+        self.fold, self.kept = fold, np.flatnonzero(~np.isin(fold.rows, suspects) & runs.scored[fold.rows])
         self.rows = fold.rows[self.kept]
         self.y, self.predictive = runs.y[self.rows], fold.predictive.take(self.kept)
         self.member_means = self.predictive.member_moments()[0]

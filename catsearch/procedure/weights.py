@@ -30,15 +30,22 @@ def average_weights(ranked: list[Candidate], rule: str, most: int) -> dict[Candi
     return {member: weight for member, weight in zip(members, weights / weights.sum(), strict=True) if weight}
 
 
-def prior_weights(discounts: dict[str, float]) -> dict[str, float]:
+def prior_weights(discounts: dict[str, float], ratios: dict[str, float]) -> dict[str, float]:
     """Equal shares for the plain models, each times its discount, and the rest for the searched part.
 
     On noisy runs their errors are as small as the leaders' and partly cancel them, whatever the evidence
-    says. On exact runs they would swamp the leaders' accuracy.
+    says. On exact runs they would swamp the leaders' accuracy. Challengers then take
+    their shares from all of those, by the `ratios` of their squared errors to the leaders'.
     """
     shares = {name: heuristics.COMMITTEE_SHARE * kept / len(discounts) for name, kept in discounts.items()}
     shares = {name: share for name, share in shares.items() if share > heuristics.SMALLEST_WEIGHT}
-    return {SEARCHED: 1 - sum(shares.values())} | shares
+    odds = {
+        name: round(heuristics.CHALLENGER_ODDS / max(ratio, 1e-3) ** heuristics.CHALLENGER_POWER, 3)
+        for name, ratio in ratios.items()
+    }
+    shares = {SEARCHED: 1 - sum(shares.values())} | shares
+    shares |= {name: odd for name, odd in odds.items() if odd > heuristics.SMALLEST_WEIGHT}
+    return {name: share / sum(shares.values()) for name, share in shares.items()}
 
 
 def member_weights(parts: dict[str, np.ndarray], weights: dict[str, float]) -> np.ndarray:

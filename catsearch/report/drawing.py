@@ -68,7 +68,7 @@ def svg(chart: Chart) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         FigureCanvasSVG(chart.draw()).print_svg(text, metadata=metadata)
-    markup = text.getvalue()
+    markup = text.getvalue().replace('href="#candidate-', f'href="#{chart.links}candidate-')
     return re.sub(r'<g id="[^"]*"', "<g", re.sub(r">\n *<", "><", markup[markup.index("<svg") :]))
 
 

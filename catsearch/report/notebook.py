@@ -2,9 +2,8 @@
 
 from html import escape
 
-from catsearch.data.text import counted
-from catsearch.model.fitted import Model
-from catsearch.model.verdict import findings
+from catsearch.report.heading import heading
+from catsearch.store.translation import AnyModel
 
 # The two classes stop MathJax 2 and 3 from setting a label such as $x$ as a formula.
 _FRAME = """<div class="tex2jax_ignore mathjax_ignore" style="max-width:52em">
@@ -15,9 +14,10 @@ _FRAME = """<div class="tex2jax_ignore mathjax_ignore" style="max-width:52em">
 _ROW = '<tr><th style="{0}">{1}</th><td style="{0}">{2}</td></tr>'
 
 
-def notebook_summary(model: Model) -> str:
+def notebook_summary(model: AnyModel) -> str:
     """The verdict and the notes as a piece of HTML, with no figure."""
-    lines = [(finding.topic, finding.text) for finding in findings(model)]
+    target, sizes, findings = heading(model)
+    lines = [(finding.topic, finding.text) for finding in findings]
     lines += [("Note", note) for note in model.notes]
     rows = "".join(_ROW.format("text-align:left;vertical-align:top", *map(escape, line)) for line in lines)
-    return _FRAME.format(target=escape(model.schema.target), runs=counted(len(model.runs), "run"), rows=rows)
+    return _FRAME.format(target=escape(target), runs=sizes[0], rows=rows)

@@ -5,14 +5,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from catsearch.data.atomic import replacing
-from catsearch.data.text import counted
-from catsearch.model.fitted import Model
-from catsearch.model.verdict import findings
 from catsearch.report.analyses import NO_ANALYSES, Analyses
+from catsearch.report.heading import heading
+from catsearch.store.translation import AnyModel
 from catsearch.version import __version__
 
 
-def write_report(model: Model, path: str | PathLike[str], analyses: Analyses = NO_ANALYSES) -> None:
+def write_report(model: AnyModel, path: str | PathLike[str], analyses: Analyses = NO_ANALYSES) -> None:
     """Write one HTML page that runs no script and needs no network.
 
     Parameters
@@ -34,16 +33,8 @@ def write_report(model: Model, path: str | PathLike[str], analyses: Analyses = N
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    schema, source = model.schema, model.dataset.source
     page = templates.get_template("page.html").render(
-        target=schema.target,
-        unit=source.units.get(schema.target) if source else None,
-        sizes=[
-            counted(len(model.runs), "run"),
-            counted(len(schema.numeric), "numeric input"),
-            counted(len(schema.factors), "factor"),
-        ],
-        findings=findings(model),
+        **heading(model)._asdict(),
         notes=model.notes,
         sections=sections(model, analyses),
         version=__version__,
@@ -53,7 +44,9 @@ def write_report(model: Model, path: str | PathLike[str], analyses: Analyses = N
     _write(path, page.encode())
 
 
-def export_figures(model: Model, folder: str | PathLike[str], analyses: Analyses = NO_ANALYSES) -> list[Path]:
+def export_figures(
+    model: AnyModel, folder: str | PathLike[str], analyses: Analyses = NO_ANALYSES
+) -> list[Path]:
     """Write each figure as NAME.svg and its numbers as NAME.csv.
 
     Factors that the page leaves out for room are drawn too.

@@ -22,6 +22,7 @@ class Chart:
     numbers: pd.DataFrame
     draw: Callable[[], "Figure"]
     wide: bool = False
+    links: str = ""  # goes before each id that the figure links to
 
     def csv(self) -> bytes:
         """With the byte-order mark by which Excel knows UTF-8, and no label that would run as a formula."""

@@ -31,8 +31,12 @@ def attempt(
     options: OptimiserOptions,
     journal: Journal,
     stated: Collection[LevelKernel] = (),
+    plain_error: float = 1.0,
 ) -> Candidate:
-    """Fit one structure. A numerical failure is a result, and never ends the search."""
+    """Fit one structure. A numerical failure is a result, and never ends the search.
+
+    `plain_error` is the plain GP's mean squared leave-one-out error, over the variance of y.
+    """
     try:
         with np.errstate(all="ignore"):
             objective = PenalisedLikelihood(Likelihood(structure, space.runs))
@@ -43,8 +47,10 @@ def attempt(
         return Candidate(structure, recipe, failure=f"{type(error).__name__}: {error}")
     slots = objective.likelihood.layout.slots
     cost = sum(slot.kernel.naming_cost() for slot in slots if not slot.term and slot.kernel not in stated)
-    # A transform can look likely on its own scale and still predict y far worse than its mean does.
-    cost += result.n_rows * np.log(max((1 - result.loo_q2) / 1.5, 1.0))
+    # A transform or varying noise can look likely by writing off the large results, and then predicts y
+    # badly.
+    if structure.output != "none" or structure.noise:
+        cost += result.n_rows * max((1 - result.loo_q2) / (heuristics.WRITTEN_OFF * plain_error) - 1, 0.0)
     return Candidate(structure, recipe, result, result.log_evidence - cost)
 
 
@@ -63,6 +69,16 @@ class CandidatePool:
 
     def out_of_time(self) -> bool:
         return self.options.clock.expired()
+
+    @property
+    def plain_error(self) -> float:
+        """No more than that of the mean, and never so small that a near tie among exact fits would count."""
+        plain = self.candidates.get(self.space.plain)
+        return (
+            float(np.clip(1 - plain.fit.loo_q2, heuristics.NEARLY_EXACT**2, 1))
+            if plain and plain.fit
+            else 1.0
+        )
 
     def ranked(self) -> list[Candidate]:
         return ranked(self.candidates.values())
@@ -148,7 +164,7 @@ class CandidatePool:
             likelihood.use(before.sites)
             return [before.theta]
 
-        terms = self.space, starts, options, self.journal.within(stage), self.stated
+        terms = self.space, starts, options, self.journal.within(stage), self.stated, self.plain_error
         after = attempt(candidate.structure, candidate.recipe, *terms)
         if after.fit and (after.score > candidate.score or before.status == "abandoned"):
             steps, seconds = before.steps + after.fit.steps, before.seconds + after.fit.seconds
@@ -173,6 +189,6 @@ class CandidatePool:
         options: OptimiserOptions,
     ) -> Candidate:
         if structure not in self.candidates:
-            arguments = self.space, starts, options, self.journal, self.stated
+            arguments = self.space, starts, options, self.journal, self.stated, self.plain_error
             self.candidates[structure] = attempt(structure, recipe, *arguments)
         return self.candidates[structure]

@@ -106,7 +106,14 @@ class Search:
             starts = [earlier.fitted.theta]
             with one_thread():
                 return attempt(
-                    earlier.structure, earlier.recipe, space, lambda _: starts, options, journal, stated
+                    earlier.structure,
+                    earlier.recipe,
+                    space,
+                    lambda _: starts,
+                    options,
+                    journal,
+                    stated,
+                    self.pool.plain_error,
                 )
 
         # Threads share the rows and start at once, and large factorisations release the interpreter's lock.

@@ -1,5 +1,6 @@
 """A search space as it applies to one table, and the plain structures that a search starts from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,9 +12,19 @@ from catsearch.data.runs import Runs
 from catsearch.data.schema import Schema
 from catsearch.errors import InputError, did_you_mean
 from catsearch.gp.noise import allows_output
-from catsearch.kernels import REGISTRY, CompoundSymmetry, Described, Factor, LevelKernel, Structure, Term
+from catsearch.kernels import (
+    REGISTRY,
+    CompoundSymmetry,
+    Described,
+    Factor,
+    LevelKernel,
+    Only,
+    Structure,
+    Term,
+)
 from catsearch.kernels.base import Hints
 from catsearch.kernels.outputs import OUTPUTS
+from catsearch.kernels.partial import autoregressive
 from catsearch.members import MEMBER_KINDS, Member
 from catsearch.space.definition import SearchSpace
 from catsearch.space.screening import screen_runs
@@ -218,7 +229,38 @@ class BoundSpace:
             starts.append(self.plain.with_levels(described))
         if self.definition.screening and len(self.inputs) > heuristics.MANY_INPUTS:
             starts = [self.plain, *(self._screened(structure) for structure in starts)]
-        return list(dict.fromkeys(starts))
+        return list(dict.fromkeys([*starts, *self._partial(smooth)] if self.definition.sums else starts))
+
+    def _partial(self, smooth: Structure) -> Iterator[Structure]:
+        """Starts in which some terms apply at some levels only."""
+        runs, core = self.runs, smooth.core
+        for f in self.factors if self.inputs and self.definition.levels is None else ():
+            # Fine runs are costly, so a level with few runs beside one with many may be a finer one.
+            counts, named = runs.level_counts(f), runs.finest is not None and runs.finest[0] == f
+            ranked = np.argsort(-counts, kind="stable").tolist()
+            if named or (len(counts) <= heuristics.MOST_FIDELITIES and counts.max() >= 2 * counts.min()):
+                ranked.sort(key=lambda code: (f, code) == runs.finest)
+                yield autoregressive(smooth, f, len(counts), ranked)
+        own: dict[tuple[int, int], tuple[int, ...]] = {}  # the conditional inputs of each factor's levels
+        for name, condition in self.schema.conditions.items():
+            j, f = self.schema.numeric_index(name), self.schema.factor_index(condition.factor)
+            for code, label in enumerate(self.schema.factors[condition.factor] if j in self.inputs else ()):
+                own[f, code] = (*own.get((f, code), ()), *[j] * (label not in condition.idle))
+        common = tuple(j for j in core.inputs if self.schema.numeric[j] not in self.schema.conditions)
+        for shared in (common, ()) if own else ():
+            terms = [
+                replace(core, inputs=(*shared, *inputs)).with_levels(
+                    {
+                        f: Only(
+                            tuple(a for (g, a), same in own.items() if (g, same) == (f, inputs)),
+                            n_levels=runs.n_levels[f],
+                        )
+                    }
+                )
+                for (f, _), inputs in own.items()
+                if inputs
+            ]
+            yield replace(smooth, terms=(replace(core, inputs=common), *terms))
 
     def _screened(self, structure: Structure) -> Structure:
         """ICSCREAM: the clearest inputs tensorised, other significant ones under one length, the rest noise.

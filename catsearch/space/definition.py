@@ -62,6 +62,7 @@ class SearchSpace(_Section):
     links: tuple[str, ...] = Field(default=LINKS, min_length=1)
     noise: tuple[str, ...] = NOISE_SOURCES
     outliers: bool = True
+    networks: bool = True
     log_inputs: bool = True
     warp_inputs: bool = True
     sums: bool = True

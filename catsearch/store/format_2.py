@@ -17,4 +17,11 @@ def migrated(old: Plain, arrays: dict[str, np.ndarray]) -> tuple[Plain, dict[str
         output | {"bridges": [], "leaderboard": _board(output["leaderboard"])} for output in old["outputs"]
     ]
     inputs = old["inputs"] | {"joined": {}, "given_order": [], "conditions": {}}
-    return old | {"format": 3, "inputs": inputs, "descriptors": [], "study": {}, "outputs": outputs}, arrays
+    return old | {
+        "format": 3,
+        "inputs": inputs,
+        "descriptors": [],
+        "study": {},
+        "finest": None,
+        "outputs": outputs,
+    }, arrays

@@ -1,0 +1,54 @@
+"""Members that are no candidates of the search, and that can beat all of those where they suit the runs."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from catsearch import heuristics
+from catsearch.clock import Clock
+from catsearch.members import Borrowing, GaussianProcess, Member, Networks
+from catsearch.members.perceptron import Shape
+from catsearch.space.definition import SearchSpace
+
+
+def challengers(leader: GaussianProcess, space: SearchSpace, seed: int, clock: Clock) -> dict[str, Member]:
+    runs, structure, found = leader.runs, leader.estimate.structure, dict[str, Member]()
+    with suppress(FloatingPointError, np.linalg.LinAlgError), np.errstate(all="ignore"):
+        if runs.donor is not None and not clock.expired():
+            found["borrowing"] = Borrowing.fit(runs, seed)
+        if space.networks and _suits_networks(leader) and not clock.expired():
+            found["networks"] = Networks.fit(runs, seed, None, structure.logged)
+            if structure.output != "none":
+                found["transformed networks"] = Networks.fit(
+                    runs, seed + 1, leader.transform, structure.logged
+                )
+    return found
+
+
+def left_out_error(member: Member) -> float:
+    """The mean squared cross-validated error, over the variance of y."""
+    runs = member.runs
+    medians = np.clip(member.transform.inverse(member.left_out.mean), *runs.limits)
+    return float(np.mean(runs.weights * (runs.y - medians) ** 2) / runs.y.var())
+
+
+def error_ratio(member: Member, leader: Member) -> float:
+    """Of their squared errors. A network that takes the runs for noisy has learned some of that noise."""
+    ratio = left_out_error(member) / max(left_out_error(leader), 1e-30)
+    if not isinstance(member, Networks):
+        return ratio
+    noise = np.median(member.noise_variance(member.runs.points) / member.left_out.variance)
+    return ratio * (1 + heuristics.NOISY_NETWORKS * float(noise))
+
+
+def _suits_networks(leader: GaussianProcess) -> bool:
+    """They pay where a Gaussian process is neither nearly perfect nor lost in noise."""
+    runs, (fewest, most), (least, largest) = leader.runs, heuristics.NETWORK_RUNS, heuristics.NETWORK_ERRORS
+    return bool(
+        fewest <= len(runs) <= most
+        and runs.varying_inputs
+        and runs.noise_std is None
+        and not runs.descriptors
+        and Shape(len(runs.low), runs.n_levels).size <= heuristics.NETWORK_WEIGHTS
+        and least**2 < left_out_error(leader) < largest**2
+    )

@@ -1,0 +1,188 @@
+"""Several outputs, curves, fidelities and conditional inputs. All tables are synthetic."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import catsearch
+from catsearch import CatSearchRegressor, InputError, SearchSpace
+
+pytestmark = pytest.mark.filterwarnings("ignore:Column .* lies well outside")
+TIMES = np.linspace(0, 5, 40)
+
+
+def quick(**options):
+    return CatSearchRegressor("fast", SearchSpace(trials=6), **options)
+
+
+def inputs(rows, seed):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame({"a": rng.random(rows), "b": rng.random(rows), "u": rng.choice(list("pqr"), rows)})
+
+
+def rmse(found, true):
+    return np.sqrt(np.mean((np.asarray(found) - np.asarray(true)) ** 2))
+
+
+def two_outputs(rows, seed, noise=0.1):
+    X, shared = inputs(rows, seed), noise * np.random.default_rng(seed + 9).standard_normal(rows)
+    return X, pd.DataFrame(
+        {"gain": np.sin(3 * X["a"]) + (X["u"] == "p") + shared, "cost": X["b"] - 2 * shared}
+    )
+
+
+@pytest.fixture(scope="module")
+def several():
+    X, Y = two_outputs(60, 0)
+    return quick(cv=3, bounds={"gain": (-5, None)}).fit(
+        X, Y.mask((Y.index < 5)[:, None] & (Y.columns == "cost"))
+    )
+
+
+def test_several_outputs_have_one_estimator_and_keep_their_own_rows(several):
+    X, Y = two_outputs(100, 1)
+    assert several.predict(X).shape == (100, 2) and several.predict_interval(X).shape == (100, 2, 2)
+    assert rmse(several.predict(X), Y) < 0.25 and several.validation_["gain"]["q2"] > 0.8
+    assert [len(one.model_.runs) for one in several.outputs_.values()] == [60, 55]
+    np.testing.assert_array_equal(several.outputs_["cost"].predict(X), several.predict(X)[:, 1])
+    assert several.outputs_["gain"].bounds == (-5, None) and not hasattr(several, "nsga2_front_")
+    with pytest.raises(InputError, match="outputs_"):
+        several.groups("u")
+
+
+def test_their_draws_are_joint(several):
+    draws = several.sample_y(inputs(3, 2), 2000)
+    assert draws.shape == (3, 2, 2000) and np.corrcoef(draws[0])[0, 1] < -0.6
+    np.testing.assert_allclose(
+        draws.std(axis=2), several.predict(inputs(3, 2), return_std=True)[1], rtol=0.15
+    )
+
+
+def test_they_have_one_file_and_one_report_and_take_more_runs(several, tmp_path):
+    several.save(tmp_path / "model")
+    loaded, X = catsearch.load(tmp_path / "model"), inputs(5, 3)
+    np.testing.assert_allclose(loaded.sample_y(X, 5), several.sample_y(X, 5), atol=1e-6)
+    loaded.report(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert (
+        "Model of gain and cost" in page
+        and 'id="output-2-candidate-0"' in page
+        and "#output-2-candidate-0" in page
+    )
+    assert [len(one.model_.runs) for one in loaded.add_runs(*two_outputs(6, 4)).outputs_.values()] == [66, 61]
+
+
+def test_a_scarce_output_borrows_from_a_plentiful_one(tmp_path):
+    def both(X):
+        cheap = np.sin(9 * X["a"]) * np.cos(5 * X["b"])
+        return pd.DataFrame({"cheap": cheap, "costly": 3 * X["a"] - 2 * cheap})
+
+    X, new = inputs(90, 0)[["a", "b"]], inputs(200, 1)[["a", "b"]]
+    Y = both(X).mask((X.index >= 15)[:, None] & (np.arange(2) == 1))
+    model, alone = quick().fit(X, Y), quick().fit(X[:15], Y["costly"][:15])
+    assert rmse(model.predict(new)[:, 1], both(new)["costly"]) < 0.2 * rmse(
+        alone.predict(new), both(new)["costly"]
+    )
+    model.save(tmp_path / "model")
+    np.testing.assert_allclose(catsearch.load(tmp_path / "model").predict(new), model.predict(new), atol=1e-4)
+
+
+def curves(rows, seed):
+    X = inputs(rows, seed)
+    size, rate = (1 + X["a"] + (X["u"] == "p")).to_numpy(), 0.3 + X["b"].to_numpy()
+    values = size[:, None] * np.exp(-rate[:, None] * TIMES) * np.cos((2 + X["a"].to_numpy()[:, None]) * TIMES)
+    return X, pd.DataFrame(values, columns=[f"z_{time:.3f}" for time in TIMES])
+
+
+def in_long_form(X, Y):
+    long = X.loc[X.index.repeat(len(TIMES))].assign(time=np.tile(TIMES, len(X))).reset_index(drop=True)
+    return long, pd.Series(Y.to_numpy().ravel(), name="z")
+
+
+@pytest.fixture(scope="module")
+def damped():
+    return quick(curve=True, cv=3).fit(*curves(45, 0))
+
+
+def test_curves_are_predicted_with_intervals_that_hold(damped):
+    X, Y = curves(150, 1)
+    lower, upper = np.moveaxis(damped.predict_interval(X), 2, 0)
+    assert rmse(damped.predict(X), Y) < 0.05 * Y.std().mean()
+    assert np.mean((lower <= Y) & (upper >= Y)) > 0.88
+    assert damped.validation_["q2"] > 0.98 and damped.validation_["rows"] == 45
+    assert damped.sample_y(X[:2], 7).shape == (2, 40, 7) and damped.predict_table(X).shape == (150, 161)
+
+
+def test_curves_are_saved_reported_and_reduced_to_their_peak(damped, tmp_path):
+    X, Y = curves(20, 1)
+    damped.save(tmp_path / "model")
+    loaded = catsearch.load(tmp_path / "model")
+    np.testing.assert_allclose(loaded.predict_interval(X), damped.predict_interval(X), atol=1e-5)
+    loaded.report(tmp_path / "page.html")
+    assert "Predicted curves over unseen ones" in (tmp_path / "page.html").read_text("utf-8")
+    assert rmse(loaded.at("peak").predict(X), Y.iloc[:, 0]) < 0.02
+    assert len(loaded.add_runs(X[:2], Y[:2]).model_.curves) == 47
+
+
+def test_long_form_gives_the_model_of_wide_form():
+    (X, Y), (new, _) = curves(24, 0), curves(3, 1)
+    wide, (long, y) = quick(curve=True).fit(X, Y), in_long_form(X, Y)
+    for curve in ("time", True):
+        model = quick(curve=curve).fit(long, y)
+        np.testing.assert_allclose(model.predict(new), wide.predict(new))
+    np.testing.assert_allclose(model.predict(in_long_form(new, Y[:3])[0]), wide.predict(new).ravel())
+    with pytest.raises(InputError, match="row 0 covers 'time' only"):
+        clone(model).set_params(curve="time").fit(long.drop(range(20, 40)), y.drop(range(20, 40)))
+
+
+def test_a_travelling_pulse_is_aligned():
+    def pulses(X):
+        return (1 + X[["b"]].to_numpy()) * np.exp(-(((TIMES - 1 - 3 * X[["a"]].to_numpy()) / 0.4) ** 2))
+
+    model = quick(curve=True).fit(inputs(40, 0), pulses(inputs(40, 0)))
+    assert model.model_.basis.recipe.aligned
+    assert rmse(model.predict(inputs(50, 1)), pulses(inputs(50, 1))) < 0.03
+
+
+def test_faulty_curves_are_named():
+    X, Y = curves(12, 0)
+    with pytest.raises(InputError, match=r"'z_0.128', row 3"):
+        quick(curve=True).fit(X, Y.mask((Y.index == 3)[:, None] & (np.arange(40) == 1)))
+    with pytest.raises(InputError, match="10,000"):
+        quick(curve=True).fit(X, np.zeros((12, 10_001)))
+    with pytest.raises(InputError, match="column of y for each point"):
+        quick(curve=True).fit(X, Y.iloc[:, 0])
+
+
+def test_fine_runs_are_scored_and_predicted_from_coarse_ones():
+    def fine(x):
+        return np.sin(11 * x) * x + x**2
+
+    x = np.r_[np.linspace(0, 1, 25), np.linspace(0, 1, 25)[::4]]
+    X = pd.DataFrame({"x": x, "mesh": ["coarse"] * 25 + ["fine"] * 7})
+    y = np.where(X["mesh"] == "fine", fine(x), 0.6 * fine(x) + 2 * x - 3)
+    model, new = quick(fidelity={"mesh": "fine"}, cv=4).fit(X, y), np.linspace(0, 1, 50)
+    assert rmse(model.predict({"x": new, "mesh": ["fine"] * 50}), fine(new)) < 0.01
+    assert model.validation_["rows"] == 7 and "where mesh is fine" in model.verdict()[0]
+    with pytest.raises(InputError, match=r"'fin'.*'fine'"):
+        quick(fidelity={"mesh": "fin"}).fit(X, y)
+
+
+def test_an_input_is_fitted_where_it_applies(tmp_path):
+    def runs(rows, seed):
+        X = inputs(rows, seed).assign(c=np.random.default_rng(seed + 5).random(rows))
+        X = X.assign(b=X["b"].where(X["u"] == "p"), c=X["c"].where(X["u"] != "p"))
+        return X, X["a"] ** 2 + np.sin(5 * X["b"]).fillna(0) + (2 * X["c"] * X["a"]).fillna(1)
+
+    model, (X, y) = quick().fit(*runs(50, 0)), runs(100, 1)
+    assert rmse(model.predict(X), y) < 0.02 and "'b' is taken not to apply" in " ".join(model.notes_)
+    model.save(tmp_path / "model")
+    np.testing.assert_allclose(
+        catsearch.load(tmp_path / "model").predict(X.fillna(7)), model.predict(X), atol=1e-5
+    )
+    assert model.function()(a=0.5, c=0.5, u="q") == pytest.approx(0.75, abs=0.02)
+    with pytest.raises(InputError, match="'b', row 0"):
+        model.predict({"a": 0.5, "b": np.nan, "c": 0.5, "u": "p"})
+    with pytest.raises(InputError, match="'a', row 3"):
+        quick().fit(X.assign(a=X["a"].mask(X.index == 3)), y)
