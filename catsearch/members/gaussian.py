@@ -37,7 +37,7 @@ class GaussianProcess(Member):
 
     @classmethod
     def fit(cls, runs: Runs, seed: int, structure: Structure | None = None) -> Self:
-        """A quick fit, by default of the plain Gaussian process. The search makes all others from estimates."""
+        """A quick fit, by default of the plain Gaussian process. The search makes its own from estimates."""
         levels = tuple((f, CompoundSymmetry(n_levels=runs.n_levels[f])) for f in runs.varying_factors)
         likelihood = Likelihood(
             structure or Structure((Term("matern52", runs.varying_inputs, levels),)), runs

@@ -32,6 +32,7 @@ from catsearch.space.definition import SearchSpace
 _ROWS_FOR_CHOICE, _POINTS_FOR_SCORES = 300, 400
 _FEWEST_TRIALS, _FOLD_SHARE = 3, 0.3
 _WORTH_NETWORKS = 0.1  # of the largest error that any score causes
+_HANDICAP = 1.25  # on the squared error, for each step beyond plain components, since pilots are noisy
 _EXAMPLES = (0.1, 0.35, 0.6, 0.8, 0.95, 1.0)  # quantiles of the held-out curves' errors
 
 
@@ -76,7 +77,7 @@ def _parts(
             recipe: _pilot(Basis.of(sample, recipe), dataset, runs.take(rows), sample)
             for recipe in recipes(curves)
         }
-        recipe = min(pilots, key=lambda recipe: float(f"{pilots[recipe][0]:.3g}"))
+        recipe = min(pilots, key=lambda recipe: float(f"{pilots[recipe][0] * _HANDICAP ** sum(recipe):.3g}"))
         basis = Basis.of(curves, recipe)
     needs, parts = np.r_[pilots[recipe][1], np.zeros(len(basis.names))], []
     for k, (name, scores) in enumerate(zip(basis.names, basis.encode(curves).T, strict=True)):
