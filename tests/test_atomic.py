@@ -1,8 +1,9 @@
 import errno
+import os
 
 import pytest
 
-from catsearch.data.atomic import replacing
+from catsearch.data.atomic import replacing, replacing_together
 
 
 def test_file_appears_only_when_whole(tmp_path):
@@ -29,3 +30,22 @@ def test_failure_leaves_the_earlier_file(tmp_path, failure):
 def test_error_names_the_file_that_the_user_knows(tmp_path):
     with pytest.raises(OSError, match=r"result\.csv"), replacing(tmp_path / "result.csv"):
         raise OSError(errno.ENOSPC, "No space left on device")
+
+
+@pytest.mark.parametrize("failure", [PermissionError(errno.EACCES, "Locked"), KeyboardInterrupt()])
+def test_files_change_together_or_not_at_all(tmp_path, monkeypatch, failure):
+    paths = [tmp_path / name for name in ("old", "new", "locked", "last")]
+    earlier = {path: path.name for path in paths if path.name != "new"}
+    for path, text in earlier.items():
+        path.write_text(text)
+
+    def refusing(source, destination, replace=os.replace):
+        if os.fspath(destination).endswith("locked"):
+            raise failure
+        replace(source, destination)
+
+    monkeypatch.setattr(os, "replace", refusing)
+    with pytest.raises(type(failure)), replacing_together(paths) as drafts:
+        for draft in drafts:
+            draft.write_text("changed")
+    assert {path: path.read_text() for path in tmp_path.iterdir()} == earlier

@@ -48,8 +48,12 @@ def test_bad_cell_names_its_row_and_makes_no_factor(audit, cell):
 
 @pytest.mark.parametrize(
     "cells",
-    [["0", "1"] * 19 + ["O", "l"], ["<LOD"] * 25 + [f"0.{i}" for i in range(15)], ["5 %", "10 %"] * 20],
-    ids=["typos among two values", "mostly below detection", "units"],
+    [
+        ["0", "1"] * 19 + ["O", "l"],
+        ["<LOD"] * 25 + [f"0.{i}" for i in range(15)],
+        ["5 mg", "10 mg", "20 mg", "1 g"] * 10,
+    ],
+    ids=["typos among two values", "mostly below detection", "two units"],
 )
 def test_spoilt_numeric_column_makes_no_factor(audit, cells):
     assert "'dose' is numeric, but row" in audit({"dose": cells}).problems[0]

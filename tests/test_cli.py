@@ -1,12 +1,14 @@
 """The commands, run as a user runs them."""
 
 import errno
+import io
 import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,7 @@ from click.testing import CliRunner
 from catsearch import CatSearchRegressor
 from catsearch.cli import main
 from catsearch.cli.signals import interruptible
-from catsearch.cli.study import FILES, _folder_names
+from catsearch.cli.study import FILES, Study, _folder_names
 from catsearch.store import read_model
 
 N = 30
@@ -242,6 +244,94 @@ def test_ctrl_c_while_drawing_keeps_the_model(study, monkeypatch):
     monkeypatch.setattr("catsearch.report.write_report", interrupted)
     run(*FIT, status=130)
     assert means() == means(study)
+
+
+def test_locked_file_leaves_the_earlier_study_whole(study, monkeypatch, no_drawing):
+    def as_under_excel(source, destination, replace=os.replace):
+        if Path(destination).name == "leaderboard.csv":
+            raise PermissionError(errno.EACCES, "Access is denied", os.fspath(source))
+        replace(source, destination)
+
+    shutil.copytree(study, "study")
+    monkeypatch.setattr(os, "replace", as_under_excel)
+    shown = run(*FIT, "--overwrite", "--seed", "3", status=2)
+    assert "leaderboard.csv: Access is denied" in shown and "close it" in shown
+    assert contents() == contents(study)
+
+
+def test_ctrl_c_does_not_replace_a_finished_study(study, searches, monkeypatch):
+    def interrupted(self, path):
+        raise KeyboardInterrupt
+
+    shutil.copytree(study, "study")
+    searches.stop = "y"
+    assert "finished study in study stays" in run(*FIT, "--overwrite", "--seed", "3", status=130)
+    assert "--overwrite" in run(*FIT, "--seed", "3", status=2)
+    with monkeypatch.context() as patch:
+        patch.setattr("catsearch.report.write_report", interrupted)
+        run(*FIT, "--overwrite", "--seed", "3", status=130)
+    assert contents() == contents(study)
+    assert "Resuming" in run(*FIT, "--overwrite", "--seed", "3")
+    assert summary()["settings"]["seed"] == 3
+
+
+def test_second_command_into_a_busy_folder_is_refused(study):
+    with Study(Path("study"), ["y"], "another fit, before its first checkpoint").claimed(overwrite=False):
+        assert "Another catsearch command" in run(*FIT, "--overwrite", status=2)
+        assert "Another catsearch command" in run("add", study, "runs.csv", "--out", "study", status=2)
+        assert Path("study/.unfinished/fingerprint").read_text().startswith("another fit")
+    assert not Path("study").exists()
+
+
+def test_predict_says_that_a_model_was_interrupted_or_is_useless(study, searches):
+    assert "Note" not in run("predict", study, "runs.csv", "--out", "out.csv")
+    searches.stop = "y"
+    run(*FIT, status=130)
+    assert "was interrupted" in run("predict", "study", "runs.csv", "--out", "out.csv")
+    RUNS.assign(y=np.random.default_rng(1).normal(size=N)).to_csv("runs.csv", index=False)
+    run(*FIT, "--overwrite")
+    assert "Do not rely" in run("predict", "study", "runs.csv", "--out", "out.csv")
+
+
+def test_units_and_detection_limits_reach_the_model_and_later_rows(no_drawing):
+    lab = RUNS.assign(x=RUNS.x.map("{} mg".format), y=RUNS.y.astype(object).mask(RUNS.y < 0, "<0"))
+    lab[:-3].to_csv("runs.csv", index=False)
+    lab[-3:].to_csv("more.csv", index=False)
+    assert "below the detection limit 0" in run(*FIT)
+    run("add", "study", "more.csv", "--overwrite")
+    runs = read_model("study/model.catsearch").runs
+    assert (len(runs), runs.bounds, (runs.sides < 0).sum()) == (N, (0, None), (RUNS.y < 0).sum())
+    Path("new.csv").write_text("x,soil,y\n0.5 g,None,1\n")
+    assert "runs are in 'mg'" in run("predict", "study", "new.csv", status=2)
+    assert "runs are in 'mg'" in run("add", "study", "new.csv", "--overwrite", status=2)
+
+
+def edited(study, part, change):
+    with (
+        zipfile.ZipFile(study / "model.catsearch") as old,
+        zipfile.ZipFile("edited.catsearch", "w", zipfile.ZIP_DEFLATED) as new,
+    ):
+        new.comment = old.comment
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if name == part else old.read(name))
+    return "edited.catsearch"
+
+
+def test_model_that_would_fill_the_memory_is_refused(study):
+    arrays = io.BytesIO()
+    np.savez_compressed(arrays, *[np.zeros(2**20)] * 5)
+    swollen = edited(study, "arrays.npz", lambda _: arrays.getvalue())
+    assert "larger than any model's" in run("predict", swollen, "runs.csv", status=2)
+    swollen = edited(study, "model.json", lambda text: text + b" " * 2**25)
+    assert "larger than any model's" in run("predict", swollen, "runs.csv", status=2)
+
+
+def test_edited_model_is_blamed_for_a_failure_and_a_sound_one_is_not(study, monkeypatch):
+    model = edited(study, "model.json", lambda text: text.replace(b'"loo_q2":', b'"mine":'))
+    assert "edited or damaged" in run("report", model, status=2)
+    monkeypatch.setattr("catsearch.report.write_report", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        run("report", study, "--out", "again.html")
 
 
 def test_stopped_study_keeps_its_best_model_and_resumes(study, searches):

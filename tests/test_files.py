@@ -148,7 +148,7 @@ def test_file_that_splits_evenly_two_ways_can_announce_its_separator(read):
 
 def test_columns_are_found_whatever_their_case_and_spacing(read):
     sheet = read("# Depth（m）,t,T\n1,2,3\n")
-    assert sheet.require("depth (m)") == "# Depth（m）"
+    assert sheet.require("depth (m)") == "Depth（m）"
     assert (sheet.require("t"), sheet.require("T")) == ("t", "T")
 
 
@@ -157,7 +157,7 @@ def test_columns_are_found_whatever_their_case_and_spacing(read):
     [
         ("", "is empty"),
         ("x,y\n", "no rows of data"),
-        ("1,2\n3,4\n5,6\n", "Add a row of column names"),
+        ("# x,y\n# none yet\n", "only comments"),
         ("x,x,y\n1,2,3\n", "Columns A and B .* share the name 'x'"),
         ("x,y\n1,2\n1,5,3\n4,5\n6,7\n", "Row 3 .* has 3 cells"),
         ('x,y\n1,2\n"3,4\n5,6\n', "Row 3 .* quotation mark"),

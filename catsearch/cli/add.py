@@ -61,17 +61,18 @@ def add(
     runs = _new_runs(earlier, data, noise_std, groups, sheet, decimal_mark(decimal))
     target = earlier.schema.target
     study = Study(out or model.parent, [target], fingerprint="")
-    study.refuse_if_taken(overwrite)
     for name in FILES:
         refuse_to_replace(study.folder / name, data)
-    say(f"Read {counted(len(runs.y), 'run')} from {data}. The model has {len(earlier.runs):,}.")
-    for note in runs.source.notes:
-        warn(note)
-
-    estimator = CatSearchRegressor.from_model(earlier).set_params(n_jobs=jobs)
-    with interruptible(), show_progress() as progress:
-        fitted = estimator.add_runs(runs.X, runs.y, progress=progress, **runs.fit_options).model_
-    study.save(target, fitted, fitted.summary())
+    estimator = CatSearchRegressor.from_model(earlier)
+    estimator.set_params(n_jobs=jobs, bounds=runs.bounds(estimator.bounds))
+    with study.claimed(overwrite), interruptible():
+        say(f"Read {counted(len(runs.y), 'run')} from {data}. The model has {len(earlier.runs):,}.")
+        for note in runs.source.notes:
+            warn(note)
+        with show_progress() as progress:
+            fitted = estimator.add_runs(runs.X, runs.y, progress=progress, **runs.fit_options).model_
+        study.save(target, fitted, fitted.summary())
+        study.finish()
     for note in fitted.remarks:
         warn(note)
     for sentence in ("", *fitted.verdict(), f"Report: {study.folder / REPORT_FILE}"):
@@ -108,6 +109,7 @@ def _new_runs(
         ignore=[name for name in table.names if name not in used],
         noise_std=[noise] if noise else [],
         groups=groups,
+        units=source.units if source else {},
     )
     audit = Audit(table, roles)
     audit.raise_problems()

@@ -71,9 +71,13 @@ def run_study(settings: StudySettings, started: float) -> int:
         runs = audit.runs(target)
         validation, remarks = _read_validation(settings, runs)
         units = {audit.sheet.require(name): str(unit) for name, unit in settings.units.items()}
-        source = replace(runs.source, units=units, notes=(*runs.source.notes, *remarks))
+        source = replace(
+            runs.source, units={**units, **runs.source.units}, notes=(*runs.source.notes, *remarks)
+        )
         runs = replace(runs, notes=[*runs.notes, *remarks], source=source)
-        tasks.append(_Task(target, runs, bounds.get(target), validation, descriptors, settings.study))
+        tasks.append(
+            _Task(target, runs, runs.bounds(bounds.get(target)), validation, descriptors, settings.study)
+        )
 
     study = Study(settings.out, audit.targets, _fingerprint(settings, audit))
     for folder in study.folders.values():
@@ -83,22 +87,20 @@ def run_study(settings: StudySettings, started: float) -> int:
                 *filter(None, [settings.data, settings.validation]),
                 *settings.descriptor_files.values(),
             )
-    resumed = study.begin(settings.overwrite)
-    _introduce(audit)
-    if resumed:
-        say(f"Resuming the unfinished study in {study.folder}.")
-    try:
-        with interruptible(), on_cluster(settings.scheduler) if settings.scheduler else nullcontext():
-            _fit_all(
-                [task for task in tasks if not study.is_done(task.target)], audit, study, settings, started
-            )
-    except KeyboardInterrupt:
-        warn("Stopped. Run the same command again to resume.")
-        return INTERRUPTED
-    except InputError:
-        study.abandon_if_unused()
-        raise
-    study.finish()
+    with study.claimed(settings.overwrite) as resumed:
+        _introduce(audit)
+        if resumed:
+            say(f"Resuming the unfinished study in {study.folder}.")
+        waiting = [task for task in tasks if not study.is_done(task.target)]
+        try:
+            with interruptible(), on_cluster(settings.scheduler) if settings.scheduler else nullcontext():
+                _fit_all(waiting, audit, study, settings, started)
+        except KeyboardInterrupt:
+            if study.replaces_finished:
+                warn(f"The finished study in {study.folder} stays until the new one is finished too.")
+            warn("Stopped. Run the same command again to resume.")
+            return INTERRUPTED
+        study.finish()
     if settings.time_limit and (taken := time.monotonic() - started) > 1.1 * settings.time_limit:
         warn(
             f"This took {taken:.1f} s, over the limit of {settings.time_limit:g} s. Starting, fitting one "
@@ -125,14 +127,15 @@ def _read_validation(
         return None, []
     target, X = str(runs.y.name), runs.X
     sheet = read_sheet(settings.validation, [*X.columns, target], decimal=decimal_mark(settings.decimal))
-    y, measured, faults = read_results(sheet, sheet.require(target, " to validate on"))
-    refuse(sheet, faults)
+    results = read_results(sheet, sheet.require(target, " to validate on"), runs.source.units.get(target))
+    refuse(sheet, results.faults)
+    y, measured = results.values, results.measured
     factors = {name: list(X[name].cat.categories) for name in X.select_dtypes("category")}
     numeric = [name for name in X if name not in factors]
     if (noise := runs.source.noise_column) and sheet.find(noise):
         numeric.append(noise)
-    inputs = read_inputs(sheet, numeric, factors, measured, X.columns[X.isna().any()])
-    notes = []
+    inputs = read_inputs(sheet, numeric, factors, measured, X.columns[X.isna().any()], runs.source.units)
+    notes = [f"In {sheet.path.name}: {sentence}" for sentence in sheet.skipped]
     if not measured.all():
         notes.append(f"Left out {counted((~measured).sum(), 'row')} of {sheet.path.name} without {target!r}.")
     return (inputs, y[measured].rename(target)), notes
@@ -189,14 +192,14 @@ def _fit_all(tasks: list[_Task], audit: Audit, study: Study, settings: StudySett
             space=space,
             bounds=task.bounds,
             time_limit=limit,
-            n_jobs=-1 if settings.scheduler else settings.jobs,
+            n_jobs=settings.jobs,
             random_state=settings.seed,
             descriptors=task.descriptors or None,
         )
         if not _search(estimator, task, study.checkpoint(task.target)):
             # Workers go on with their tasks, and hold up the exit, until the search's remains are collected.
             gc.collect()
-            if hasattr(estimator, "model_"):
+            if hasattr(estimator, "model_") and not study.replaces_finished:
                 warn("Saving the best model so far.")
                 _save(estimator, task, audit, study, settings, interrupted=True)
             raise KeyboardInterrupt

@@ -1,7 +1,8 @@
 """Arguments and options that several commands share."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,29 @@ def _column_option(name: str, text: str) -> Decorator:
     return click.option(name, multiple=True, metavar="COLUMN", help=text)
 
 
-def _find_model(ctx: click.Context, param: click.Parameter, path: Path) -> Path:
+def _use_model(ctx: click.Context, param: click.Parameter, path: Path) -> Path:
+    return ctx.with_resource(_blaming_edits(_find_model(path)))
+
+
+@contextmanager
+def _blaming_edits(model: Path) -> Iterator[Path]:
+    """An edit can pass the checks on opening and fail later. With an untouched file, a failure is a bug."""
+    try:
+        yield model
+    except (InputError, OSError, MemoryError, click.ClickException, click.Abort, click.exceptions.Exit):
+        raise
+    except Exception as error:
+        from catsearch.store import is_as_written
+
+        if is_as_written(model):
+            raise
+        raise InputError(
+            f"{model} seems to have been edited or damaged since it was saved ({error!r}). "
+            "Restore a copy, or fit it again."
+        ) from error
+
+
+def _find_model(path: Path) -> Path:
     if not path.is_dir():
         return path
     found = sorted(path.glob(MODEL_FILE)) + sorted(path.glob(f"*/{MODEL_FILE}"))
@@ -60,7 +83,7 @@ def _find_model(ctx: click.Context, param: click.Parameter, path: Path) -> Path:
 
 
 #: A saved model, or the folder of a study that holds one. The command gets the file's path.
-model_argument = click.argument("model", type=click.Path(exists=True, path_type=Path), callback=_find_model)
+model_argument = click.argument("model", type=click.Path(exists=True, path_type=Path), callback=_use_model)
 
 #: `sheet` and `decimal`, for `read_sheet` (the latter through `decimal_mark`).
 file_options = together(

@@ -1,6 +1,10 @@
 """``catsearch predict``: add a model's predictions to a table of new runs."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -16,6 +20,9 @@ from catsearch.cli.options import (
 )
 from catsearch.data.text import clash_prefix, counted
 from catsearch.errors import InputError
+
+if TYPE_CHECKING:
+    from catsearch.model.fitted import Model
 
 
 @click.command()
@@ -57,10 +64,12 @@ def predict(
     from catsearch.store import read_model
 
     fitted = read_model(model)
+    for sentence in _doubts(fitted):
+        warn(sentence)
     if candidate is not None:
         fitted = fitted.alone(candidate)
         warn(f"Candidate {candidate} predicts alone, so its intervals are neither calibrated nor validated.")
-    schema = fitted.schema
+    schema, source = fitted.schema, fitted.dataset.source
     table = read_sheet(data, schema.columns, sheet, decimal_mark(decimal))
     if out is None:
         suffix = (
@@ -80,9 +89,8 @@ def predict(
         [schema.noise_column] if schema.noise_column and table.find(schema.noise_column) and noise else []
     )
     joined = [name for names in schema.joined.values() for name in names if table.find(name)]
-    inputs = read_inputs(
-        table, [*schema.numeric, *noise_column, *joined], schema.factors, None, schema.conditions
-    )
+    numeric, units = [*schema.numeric, *noise_column, *joined], source.units if source else {}
+    inputs = read_inputs(table, numeric, schema.factors, None, schema.conditions, units)
     predicted = fitted.predict_table(inputs, level=level, noise=noise)
     for sentence in predicted.attrs["notes"]:
         warn(sentence)
@@ -101,3 +109,19 @@ def predict(
         f"Wrote {out}: {schema.target} for {counted(len(table), 'row')}, "
         f"with the {100 * level:g}% interval of {of}."
     )
+
+
+def _doubts(model: Model) -> Iterator[str]:
+    """What the fit said against the model. Whoever predicts may never have seen it."""
+    from catsearch.model.verdict import predictive
+
+    if model.origin.search and not model.origin.search.complete:
+        yield (
+            "This model's search was interrupted, or cut short by its time limit, so a better one may exist. "
+            "Run the fit again to finish it."
+        )
+    if not predictive(model):
+        yield (
+            f"Do not rely on these predictions: the model does not clearly beat the mean of "
+            f"{model.schema.target}. Its report says more."
+        )

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import re
 import shutil
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from catsearch.cli.console import warn
 from catsearch.cli.options import MODEL_FILE
-from catsearch.data.atomic import replacing
+from catsearch.data.atomic import replacing, replacing_together
 from catsearch.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,19 +51,61 @@ class Study:
         self._unfinished = folder / ".unfinished"
         self._work = {target: self._unfinished / f"target-{i}" for i, target in enumerate(targets)}
         self._fingerprint = fingerprint
+        self._replaces = self._unfinished / "replaces-a-finished-study"
 
-    def begin(self, overwrite: bool) -> bool:
-        """Claim the folder, and say whether this resumes an earlier run."""
+    @contextmanager
+    def claimed(self, overwrite: bool) -> Iterator[bool]:
+        """Keep other commands out of the folder. The block gets whether this resumes an earlier run."""
+        from filelock import FileLock, Timeout
+
+        is_new, path = not self.folder.exists(), self.folder / ".lock"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            # The system holds the lock, so a killed command leaves none behind.
+            lock = FileLock(path).acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"Another catsearch command is writing a study in {self.folder}. "
+                "Wait until it ends, or choose another --out."
+            ) from None
+        try:
+            with lock:
+                try:
+                    yield self._begin(overwrite)
+                finally:
+                    self._drop_if_unused()
+                    with suppress(OSError):  # Windows lets the file go only on release
+                        path.unlink()
+        finally:
+            if is_new:
+                with suppress(OSError):  # it holds results
+                    self.folder.rmdir()
+
+    @property
+    def replaces_finished(self) -> bool:
+        """Whether the folder held a finished study, which only another finished one may replace."""
+        return self._replaces.exists()
+
+    def _begin(self, overwrite: bool) -> bool:
         stamp = self._unfinished / "fingerprint"
-        if stamp.is_file() and stamp.read_bytes() == self._fingerprint.encode():
-            return True
-        self.refuse_if_taken(overwrite)
-        shutil.rmtree(self._unfinished, ignore_errors=True)
-        with replacing(stamp) as draft:
-            draft.write_bytes(self._fingerprint.encode())
-        return False
+        resumes = stamp.is_file() and stamp.read_bytes() == self._fingerprint.encode()
+        if not resumes or self.replaces_finished:
+            self._refuse_if_taken(overwrite)
+        if not resumes:
+            shutil.rmtree(self._unfinished, ignore_errors=True)
+            with replacing(stamp) as draft:
+                draft.write_bytes(self._fingerprint.encode())
+            if any(map(self._is_finished, self.folders)):
+                self._replaces.touch()
+        return resumes
 
-    def refuse_if_taken(self, overwrite: bool) -> None:
+    def _is_finished(self, target: str) -> bool:
+        with suppress(OSError, ValueError, LookupError, TypeError):  # a model without a summary is kept too
+            if self.summary(target)["study"]["interrupted"]:
+                return False
+        return (self.folders[target] / MODEL_FILE).exists()
+
+    def _refuse_if_taken(self, overwrite: bool) -> None:
         """Stop if the folder holds a study, finished or not, that may not be replaced."""
         stamp = self._unfinished / "fingerprint"
         taken = [
@@ -75,7 +118,7 @@ class Study:
         if not overwrite and (taken or any(self._unfinished.glob("*/*"))):
             what = (
                 "an unfinished study of other data or settings"
-                if stamp.exists()
+                if stamp.exists() and not self.replaces_finished
                 else f"a study ({min(taken, default=stamp)})"
             )
             raise InputError(
@@ -101,35 +144,38 @@ class Study:
         return json.loads((self.folders[target] / SUMMARY_FILE).read_text("utf-8"))
 
     def save(self, target: str, model: Model, summary: dict[str, Any]) -> None:
-        """Write a target's files. None is replaced until all are written, so a full disk mixes nothing."""
+        """Write a target's files, all of them or none."""
         from catsearch.data.export import write_table
         from catsearch.report import write_report
         from catsearch.store import write_model
 
-        folder, source, undrawn = self.folders[target], model.dataset.source, None
-        with ExitStack() as files:
-            draft = {name: files.enter_context(replacing(folder / name)) for name in FILES[:-1]}
-            write_model(model, draft[MODEL_FILE])
-            write_table(model.leaderboard, draft[LEADERBOARD_FILE], source.dialect if source else None)
-            draft[SUMMARY_FILE].write_text(json.dumps(summary, indent=2, default=str) + "\n", "utf-8")
-            try:
-                write_report(model, folder / REPORT_FILE)
-            except OSError:
-                raise
-            except BaseException as error:
-                # A report can be drawn again, so Ctrl-C here must not cost the model.
-                (folder / REPORT_FILE).unlink(missing_ok=True)
-                undrawn = error
-        if undrawn is not None:
-            warn(f"The model is saved in {folder}, without its report. `catsearch report` draws it.")
-            raise undrawn
+        folder, source = self.folders[target], model.dataset.source
 
-    def abandon_if_unused(self) -> None:
-        """Leave no trace of a run that was refused before it did any work."""
+        def write(names: tuple[str, ...]) -> None:
+            with replacing_together(folder / name for name in names) as drafts:
+                draft = dict(zip(names, drafts, strict=True))
+                write_model(model, draft[MODEL_FILE])
+                write_table(model.leaderboard, draft[LEADERBOARD_FILE], source.dialect if source else None)
+                draft[SUMMARY_FILE].write_text(json.dumps(summary, indent=2, default=str) + "\n", "utf-8")
+                if REPORT_FILE in draft:
+                    write_report(model, draft[REPORT_FILE])
+
+        try:
+            write(FILES)
+        except OSError:
+            raise
+        except BaseException:
+            # A report can be drawn again, so Ctrl-C while drawing must not cost the only model.
+            if not self.replaces_finished:
+                write(tuple(name for name in FILES if name != REPORT_FILE))
+                (folder / REPORT_FILE).unlink(missing_ok=True)
+                warn(f"The model is saved in {folder}, without its report. `catsearch report` draws it.")
+            raise
+
+    def _drop_if_unused(self) -> None:
+        """Leave no trace of a run that ended before it did any work."""
         if not any(path.is_file() for path in self._unfinished.glob("*/**/*")):
             self.finish()
-            if not any(self.folder.iterdir()):
-                self.folder.rmdir()
 
     def finish(self) -> None:
         """Drop the kept work. From now on the study is replaced only when that is asked for."""

@@ -1,27 +1,33 @@
 """Give each column of a sheet its role, and collect what the user must correct or should know."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from catsearch.data import checks
+from catsearch.data.amounts import amounts_doubt
 from catsearch.data.coltypes import (
+    Results,
     label_faults,
     labels_of,
     number_faults,
     read_results,
     refuse,
+    unit_faults,
 )
 from catsearch.data.conditions import condition_of
 from catsearch.data.descriptors import fixed_columns
 from catsearch.data.kinds import holds_numbers, is_padded
 from catsearch.data.limits import MAX_DESCRIPTORS, MAX_INPUTS, MAX_LEVELS, check_size
+from catsearch.data.numerals import Numbers
+from catsearch.data.runs import Bounds
 from catsearch.data.sheet import Sheet
 from catsearch.data.source import Source
+from catsearch.data.summaries import summary_doubt
 from catsearch.data.text import (
     CLASH_PREFIX,
     NO_VALUE,
@@ -44,7 +50,8 @@ class Roles:
     """What the user says of the columns. The others are typed from their cells.
 
     `noise_std` names one column for each target, or none. Rows that share a value of `groups` stay in one
-    fold. A column in `numeric` or `categorical` is an input, however suspect it looks.
+    fold. A column in `numeric` or `categorical` is an input, however suspect it looks. `units` are those of
+    earlier runs, which any unit beside these numbers must match.
     """
 
     targets: Sequence[str] = ()
@@ -53,6 +60,7 @@ class Roles:
     ignore: Sequence[str] = ()
     noise_std: Sequence[str] = ()
     groups: str | None = None
+    units: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,17 @@ class TargetRuns:
     failed: pd.DataFrame
     notes: list[str]
     source: Source
+    detection_limits: Bounds = (None, None)
+
+    def bounds(self, declared: Bounds | None = None) -> Bounds | None:
+        """The estimator's `bounds`: those declared, narrowed to the detection limits, which censors there."""
+        if self.detection_limits == (None, None):
+            return declared
+        lows, highs = (
+            [end for end in ends if end is not None]
+            for ends in zip(declared or (None, None), self.detection_limits, strict=True)
+        )
+        return max(lows, default=None), min(highs, default=None)
 
     @property
     def fit_options(self) -> dict[str, Any]:
@@ -87,6 +106,8 @@ class Audit:
         The typed columns, indexed by spreadsheet row. Cells that are empty or bad are NaN.
     measured
         A mask of the rows that have a result for some target. Only their inputs must be sound.
+    units
+        The unit of each column that has one beside its numbers.
     reason
         Why each column that is left out is so.
     problems, notices
@@ -98,14 +119,17 @@ class Audit:
         self.role: dict[str, str] = {}
         self.values: dict[str, pd.Series] = {}
         self.reason: dict[str, str] = {}
+        self.units: dict[str, str] = {}
         self.problems: list[str] = []
         self.notices = list(sheet.skipped)
         self.targets = list(dict.fromkeys(map(sheet.require, roles.targets)))
         self._noise = [sheet.require(name, " for --noise-std") for name in roles.noise_std]
         self._groups = None if roles.groups is None else sheet.require(roles.groups, " for --groups")
         self._stated = self._stated_roles(roles)
+        self._known_units = {sheet.find(name): unit for name, unit in roles.units.items()}
 
-        self._has_result = {target: self._read_target(target) for target in self.targets}
+        self._results = {target: self._read_target(target) for target in self.targets}
+        self._has_result = {target: results.measured for target, results in self._results.items()}
         self.measured = np.any([*self._has_result.values()] or [np.ones(len(sheet), bool)], axis=0)
         # Empty columns do not count, but a far wider table is refused before it is typed.
         if (width := len(sheet.names) - len(self._stated)) > MAX_INPUTS + MAX_DESCRIPTORS:
@@ -133,7 +157,8 @@ class Audit:
         measured = self._has_result[target]
         pending = np.array([cell.casefold() in PENDING for cell in self.sheet.text(target)])
         failed = ~measured & ~pending
-        notes = unfinished_notes(target, inputs[measured], inputs[pending], inputs[failed])
+        results = self._results[target]
+        notes = results.notes + unfinished_notes(target, inputs[measured], inputs[pending], inputs[failed])
         noise = self._noise[self.targets.index(target)] if self._noise else None
         sheet = self.sheet
         source = Source(
@@ -143,6 +168,7 @@ class Audit:
             dialect=sheet.dialect.in_unicode(),
             noise_column=noise,
             groups_column=self._groups,
+            units=self.units,
             notes=(*self.notices, *notes),
         )
         return TargetRuns(
@@ -154,6 +180,7 @@ class Audit:
             inputs[failed],
             notes,
             source,
+            results.limits,
         )
 
     def _stated_roles(self, roles: Roles) -> dict[str, str]:
@@ -188,17 +215,25 @@ class Audit:
         if self._stated.get(name) != "ignore":
             self.notices.append(f"Column {name!r} is left out: {reason}.{remedy}")
 
-    def _read_target(self, name: str) -> np.ndarray:
-        """Type a target, and give the mask of the rows that claim a result."""
-        values, measured, faults = read_results(self.sheet, name)
-        values = self._keep(name, "target", values).dropna()
-        check_size(int(measured.sum()), 0)
-        if len(values) and checks.is_total(values):
-            faults.append(
-                f"Row {values.index[-1]} holds the sum of {name!r}. Delete the row, or label it 'Total'."
-            )
-        self.problems += faults
-        return measured
+    def _read_target(self, name: str) -> Results:
+        results = read_results(self.sheet, name, self._known_units.get(name))
+        self._keep(name, "target", results.values)
+        self._keep_unit(name, results.unit)
+        check_size(int(results.measured.sum()), 0)
+        self.problems += results.faults
+        return results
+
+    def _read_amounts(self, name: str, cells: list[str]) -> Numbers:
+        numbers, unit = self.sheet.amounts(cells)
+        self.problems += unit_faults(name, unit, self._known_units.get(name))
+        self._keep_unit(name, unit)
+        return numbers
+
+    def _keep_unit(self, name: str, unit: str) -> None:
+        if unit:
+            self.units[name] = unit
+            remedy = "" if name in self._stated else f" For labels, pass --categorical {as_argument(name)}."
+            self.notices.append(f"Column {name!r} is read as amounts in {unit!r}.{remedy}")
 
     def _read_column(self, name: str) -> None:
         stated, cells = self._stated.get(name), self.sheet.text(name)
@@ -212,7 +247,15 @@ class Audit:
             needed = np.any(
                 [self._has_result[t] for t, n in zip(self.targets, self._noise, strict=True) if n == name], 0
             )
-            numbers = self.sheet.numbers(cells)
+            numbers = self._read_amounts(name, cells)
+            targets = (
+                target for target, noise in zip(self.targets, self._noise, strict=True) if noise == name
+            )
+            if name in self.units and any(self.units.get(target) != self.units[name] for target in targets):
+                self.problems.append(
+                    f"The noise {name!r} is in {self.units[name]!r}, and its target is not. Give standard "
+                    "deviations in the target's own unit."
+                )
             self.problems += number_faults(name, cells, numbers, self.sheet.rows, needed, "")
             self._keep(name, "noise", numbers.values)
         elif stated is None and (reason := self._why_no_input(name, used)):
@@ -241,11 +284,12 @@ class Audit:
         return bool(self.sheet.header[self.sheet.names.index(name)].strip())
 
     def _read_numeric(self, name: str, cells: list[str], stated: bool) -> None:
-        numbers, needed, argument = self.sheet.numbers(cells), self.measured, as_argument(name)
+        numbers, needed, argument = self._read_amounts(name, cells), self.measured, as_argument(name)
         values = self._keep(name, "numeric", numbers.values)
         known = values[needed].dropna()
         if not stated:
-            index = not self._is_named(name) and name == self.sheet.names[0]
+            nameless = not self._is_named(name) or (not self.sheet.has_header and checks.count_rows(known))
+            index = nameless and name == self.sheet.names[0]
             if len(known) and checks.are_run_numbers("index" if index else name, known):
                 return self._leave_out(name, "it numbers the runs", "numeric")
             if self._copies_a_target(values):
@@ -302,9 +346,13 @@ class Audit:
         values = self._keep(name, "factor", [label or None for label in labels_of(self.sheet, cells)])
         known, argument = values[self.measured].dropna(), as_argument(name)
         if not stated and len(known) == self.measured.sum() and checks.are_names(known):
+            if doubt := amounts_doubt(known, argument):
+                return self._leave_out(name, f"it names each run, though {doubt.removesuffix('.')}")
             return self._leave_out(
                 name, "it names each run", "numeric" if is_padded(cells) else "categorical"
             )
+        if not stated and not is_padded(cells) and (doubt := amounts_doubt(known, argument)):
+            self.notices.append(f"Column {name!r} is read as a factor, but {doubt}")
         if not stated and is_padded(cells):
             self.notices.append(
                 f"Column {name!r} is read as a factor, because its numbers have leading zeros. "
@@ -353,7 +401,23 @@ class Audit:
                     f"codes. If they name categories, pass --categorical {as_argument(name)}."
                 )
 
+    def _check_summaries(self) -> None:
+        def columns(*roles: str) -> pd.DataFrame:
+            names = [name for name, role in self.role.items() if role in roles]
+            return pd.DataFrame({name: self.values[name] for name in names}, index=self.sheet.rows)
+
+        numbers, labels = columns("numeric", "target"), columns("factor")
+        if doubt := summary_doubt(numbers, labels, self.measured, self.sheet.last_gap):
+            self.problems.insert(0, doubt)
+            return
+        for name in self.targets:
+            if len(values := self.values[name].dropna()) and checks.is_total(values):
+                self.problems.append(
+                    f"Row {values.index[-1]} holds the sum of {name!r}. Delete the row, or label it 'Total'."
+                )
+
     def _check_table(self) -> None:
+        self._check_summaries()
         table = pd.DataFrame({name: self.values[name][self.measured] for name in self.inputs})
         complete = [name for name in table if self.role[name] == "factor" and table[name].notna().all()]
         fixed = (

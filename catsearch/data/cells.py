@@ -1,22 +1,22 @@
-"""Turn a text file or a workbook into rows of cells."""
+"""Turn a text file into rows of cells."""
 
 import csv
 import datetime
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
+from catsearch.data.text import COMMENT_MARK, SAVE_AGAIN, fold
 from catsearch.errors import InputError
 
 # Left free, detection takes a table of digits with one "°" in it for Thai.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_SAVE_AGAIN = "Save the table as xlsx or as CSV UTF-8."
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
+# The separator is judged from so many lines and characters.
+_SAMPLE_LINES, _SAMPLE_SIZE = 60, 30_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,10 @@ class Dialect:
         """This dialect, for a table whose text may not fit an 8-bit encoding."""
         return replace(self, encoding="utf-8-sig") if self.encoding == "windows-1252" else self
 
+    def for_writing(self) -> "Dialect":
+        """This dialect, unless spaces part its columns: those cannot show an empty cell."""
+        return replace(self, separator=";" if self.decimal == "," else ",") if self.separator == " " else self
+
     def __str__(self) -> str:
         if self.worksheet is not None:
             return f"workbook, sheet {self.worksheet!r}"
@@ -45,12 +49,7 @@ class Dialect:
         return f"{self.encoding} text, separated by {_SEPARATORS[self.separator]}, decimal {mark}"
 
 
-def is_workbook(content: bytes) -> bool:
-    """Whether the bytes are those of a spreadsheet program's own format, whatever the file is called."""
-    return content.startswith(_WORKBOOK_SIGNATURES)
-
-
-def split_text(content: bytes, path: Path) -> tuple[Dialect, Iterator[list[str]]]:
+def split_text(content: bytes, path: Path, expected: Collection[str]) -> tuple[Dialect, Iterator[list[str]]]:
     """The dialect of a text file, and its rows as a spreadsheet would number them."""
     import chardet
 
@@ -58,9 +57,7 @@ def split_text(content: bytes, path: Path) -> tuple[Dialect, Iterator[list[str]]
         content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, no_match_encoding=None
     )["encoding"]
     if encoding is None:
-        raise InputError(
-            f"{path} is not a workbook, nor text in UTF-8, UTF-16 or Windows-1252. {_SAVE_AGAIN}"
-        )
+        raise InputError(f"{path} is not a workbook, nor text in UTF-8, UTF-16 or Windows-1252. {SAVE_AGAIN}")
     try:
         content.decode(encoding)
     except UnicodeDecodeError:
@@ -68,22 +65,35 @@ def split_text(content: bytes, path: Path) -> tuple[Dialect, Iterator[list[str]]
             f"{path} ends in the middle of a letter, so it was cut short. Copy it again."
         ) from None
     lines = io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
-    head = list(islice(lines, 60))
+    first = lines.readline()
     lines.seek(0)
-    announced = re.match(r'"?sep=([,;\t|])', head[0]) if head else None
+    plain = list(
+        islice((line for line in lines if line.strip() and not COMMENT_MARK.match(line)), _SAMPLE_LINES)
+    )
+    lines.seek(0)
+    # Every row may start with a label such as #1.
+    sample = plain if len(plain) > 1 else list(islice(lines, _SAMPLE_LINES))
+    lines.seek(0)
+    announced = re.match(r'"?sep=([,;\t| ])', first)
     if announced:
         separator = announced[1]
         # Excel hides this line, so it has no row number.
         next(lines)
     else:
-        separator = _separator("\n".join(line.rstrip("\r\n") for line in head).replace("\0", "")[:30_000])
-    newline = (head[0][len(head[0].rstrip("\r\n")) :] if head else "") or "\n"
+        separator = _separator(sample, expected)
+    newline = first[len(first.rstrip("\r\n")) :] or "\n"
     dialect = Dialect(separator, ".", encoding.lower(), newline, bool(announced))
     return dialect, _records(lines, separator, path)
 
 
-def _separator(sample: str) -> str:
-    present = [mark for mark in _SEPARATORS if mark in sample]
+def _separator(lines: Sequence[str], expected: Collection[str]) -> str:
+    # Spaces that pad or align cells count once, and not at all beside another separator.
+    lines = [re.sub(r" ?([,;|\t]) ?", r"\1", re.sub(" +", " ", line.strip(" \r\n"))) for line in lines]
+    sample = "\n".join(lines).replace("\0", "")[:_SAMPLE_SIZE]
+    # Names and labels have spaces too. Those part no columns if a name is found without them.
+    cells = {fold(cell.strip('"')) for cell in re.split(r"[,;|\t\n]", sample)}
+    spaced = cells.isdisjoint(map(fold, expected)) and 2 * sum(" " in line for line in lines) > len(lines)
+    present = [mark for mark in _SEPARATORS if mark in sample and (spaced or mark != " ")]
     # With nothing to choose between, the detector's import would only slow a short prediction by a third.
     if len(present) < 2:
         return "".join(present) or ","
@@ -95,48 +105,20 @@ def _separator(sample: str) -> str:
 def _records(lines: Iterator[str], separator: str, path: Path) -> Iterator[list[str]]:
     done = 0
     try:
-        # Unless it is strict, the reader takes all that follows a stray quotation mark for one cell.
-        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+        if separator == " ":
+            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        for line in lines:
+            # Unless it is strict, the reader takes all that follows a stray quotation mark for one cell.
+            # A comment ends with its line, whatever it holds.
+            strict = not COMMENT_MARK.match(line)
+            source = chain([line], lines if strict else ())
+            yield next(csv.reader(source, delimiter=separator, skipinitialspace=True, strict=strict))
             done += 1
-            yield row
     except csv.Error as error:
         raise InputError(
             f"Row {done + 1} of {path} cannot be split into cells ({error}). "
             'Look there for a quotation mark (") that is not closed at the end of its cell.'
         ) from None
-
-
-def split_workbook(content: bytes, path: Path) -> dict[str, list[list[Any]]]:
-    """The rows of each visible sheet that is not empty. Cells keep their types."""
-    import python_calamine as calamine
-
-    try:
-        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-        # The OpenDocument reader knows nothing of merged cells, and refuses to be asked.
-        merges = b"opendocument.spreadsheet" not in content[:200]
-        pages = [
-            book.get_sheet_by_name(about.name, load_merged_cells=merges)
-            for about in book.sheets_metadata
-            if about.visible == calamine.SheetVisibleEnum.Visible
-            and about.typ == calamine.SheetTypeEnum.WorkSheet
-        ]
-    except calamine.CalamineError as error:
-        raise InputError(f"{path} cannot be opened as a workbook ({error}). {_SAVE_AGAIN}") from None
-    sheets = {}
-    for page in pages:
-        # An error cell must not pass for an empty one, which means a pending run.
-        rows = [
-            [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]
-            for row in page.to_python(skip_empty_area=False, preserve_errors=True)
-        ]
-        # A cell that is merged downwards holds for each of its rows.
-        for (top, left), (bottom, right) in page.merged_cell_ranges if merges else ():
-            if left == right and rows and left < len(rows[0]):
-                for row in rows[top + 1 : bottom + 1]:
-                    row[left] = rows[top][left]
-        if rows:
-            sheets[page.name] = rows
-    return sheets
 
 
 def as_text(cell: object) -> str:
@@ -145,4 +127,7 @@ def as_text(cell: object) -> str:
         return repr(float(cell)).removesuffix(".0")
     if isinstance(cell, datetime.datetime):
         return cell.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(cell, datetime.timedelta) and cell.days > 0:
+        hours, rest = divmod(cell, datetime.timedelta(hours=1))
+        return f"{hours}{str(rest).removeprefix('0')}"
     return str(cell)

@@ -54,7 +54,7 @@ def _write(sheet: Sheet | None, table: pd.DataFrame, path: Path, dialect: Dialec
         if path.suffix.lower() == ".xlsx":
             _write_workbook(draft, _workbook_rows(sheet, table), dialect.worksheet)
         else:
-            _write_text(draft, sheet, table, dialect)
+            _write_text(draft, sheet, table, dialect.for_writing())
 
 
 def _write_text(path: Path, sheet: Sheet | None, table: pd.DataFrame, dialect: Dialect) -> None:

@@ -4,13 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from catsearch.data.amounts import QUANTITY, is_unit
 from catsearch.data.numerals import is_number, readings
 from catsearch.data.text import NO_VALUE
 
 PADDED = re.compile(r"0\d+")
 SPREADSHEET_ERROR = re.compile(r"#[A-ZÀ-Ý/0 ]+[!?]|#{3,}|[+-]?(?i:inf|infinity)")
-# A number with something beside it: a unit, a currency, or an accountant's sign.
-QUANTITY = re.compile(r"([$€£¥(]?) ?([+\-−]?\d(?:[\d.,' ]*\d)?(?:[eE][+-]?\d+)?)( ?[^\d\s.,][^\s]{0,11})?")
 _MOST_NUMBERED_LEVELS = 12
 
 
@@ -55,4 +54,5 @@ def _with_one_unit(words: set[str]) -> set[str]:
         return set()
     (before, after), amounts = max(sorted(by_unit.items()), key=lambda item: len(item[1]))
     plainly_a_unit = before or after[:1] in " %°" or any("." in amount for amount in amounts.values())
-    return set(amounts) if len(amounts) > (1 if plainly_a_unit else 10) else set()
+    fewest = 2 if plainly_a_unit else 3 if is_unit(after) else _MOST_NUMBERED_LEVELS - 1
+    return set(amounts) if len(amounts) >= fewest else set()

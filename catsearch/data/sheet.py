@@ -3,22 +3,21 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from catsearch.data.cells import Dialect, as_text, is_workbook, split_text, split_workbook
-from catsearch.data.layout import Layout
-from catsearch.data.numerals import Numbers, proven_marks, read_numbers
-from catsearch.data.text import fold, listed, name_rows, quote, tidy, unguard
+from catsearch.data.amounts import without_units
+from catsearch.data.body import HEAD_ROWS, Body
+from catsearch.data.cells import Dialect, as_text, split_text
+from catsearch.data.layout import position_in
+from catsearch.data.numerals import Numbers, read_numbers
+from catsearch.data.text import NO_VALUE, column_letter, fold, listed, quote, tidy, unguard
+from catsearch.data.workbooks import is_workbook, split_workbook
 from catsearch.errors import InputError, did_you_mean
-
-_HEAD_ROWS = 200
-_CHUNK_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -38,11 +37,15 @@ class Sheet:
     rows
         The number that a spreadsheet shows beside each row.
     skipped
-        Sentences on the rows that were taken for titles, units or totals.
+        Sentences on the rows that were taken for titles, units, comments or totals.
     marks, decimal_stated
         The decimal marks that the cells prove, and whether the user named one.
     factors
         The columns whose type in a data frame makes them factors.
+    has_header
+        Without one, the columns are called by position, as in ``column 3``.
+    last_gap
+        The position of the first row below the last empty one, if there is any.
     """
 
     path: Path
@@ -56,6 +59,8 @@ class Sheet:
     marks: set[str]
     decimal_stated: bool
     factors: frozenset[str] = frozenset()
+    has_header: bool = True
+    last_gap: int | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -64,6 +69,8 @@ class Sheet:
         """The column that `name` means, whatever its case and spacing, or None."""
         if tidy(name) in self.names:
             return tidy(name)
+        if not self.has_header and (position := position_in(name, len(self.names))) is not None:
+            return self.names[position]
         alike = [known for known in self.names if fold(known) == fold(name)]
         return alike[0] if len(alike) == 1 else None
 
@@ -71,10 +78,15 @@ class Sheet:
         """As `find`, but a missing column is an error. `purpose` follows its name in the message."""
         if (found := self.find(name)) is not None:
             return found
+        if not self.has_header:
+            raise InputError(
+                f"{self.path} has no column {name!r}{purpose}: it starts with numbers, and has no header. "
+                f"Add a row of column names, or call the columns by position, from 1 to {len(self.names)}."
+            )
         advice = did_you_mean(name, self.names)
         if len(self.names) == 1 or any("\t" in known or ";" in known for known in self.names):
             advice = (
-                " Separate the columns with commas, semicolons or tabs. "
+                " Separate the columns with commas, semicolons, tabs or spaces. "
                 "A first line such as sep=; says which."
             )
         raise InputError(
@@ -96,6 +108,17 @@ class Sheet:
     def numbers(self, cells: Sequence[str]) -> Numbers:
         """Read cells from `text` as numbers, with this file's decimal mark."""
         return read_numbers(cells, self.dialect, self.marks, self.decimal_stated)
+
+    def amounts(self, cells: Sequence[str]) -> tuple[Numbers, str]:
+        """As `numbers`, for a column that may have one unit beside its numbers. Also gives that unit."""
+        numbers = self.numbers(cells)
+        if all(cells[i].casefold() in NO_VALUE for i in np.flatnonzero(np.isnan(numbers.values)).tolist()):
+            return numbers, ""
+        bare, times, unit = without_units(cells)
+        if not unit:
+            return numbers, ""
+        numbers = self.numbers(bare)
+        return numbers._replace(values=np.where(np.isnan(times), numbers.values, times)), unit
 
 
 def read_sheet(
@@ -124,39 +147,27 @@ def read_sheet(
     content = path.read_bytes()
     records: Iterator[list[Any]]
     if is_workbook(content):
-        dialect, records = _choose_worksheet(split_workbook(content, path), worksheet, expected, path)
+        dialect, records = _choose_worksheet(
+            split_workbook(content, path, worksheet), worksheet, expected, path
+        )
     else:
-        dialect, records = split_text(content, path)
+        dialect, records = split_text(content, path, expected)
     from_text = dialect.worksheet is None
 
-    head = list(islice(records, _HEAD_ROWS))
-    width = max(map(len, head), default=0)
-    layout = Layout([_tidy_row(row, width) for row in head])
-    if not any(map(any, layout.rows)):
-        raise InputError(f"{path} is empty. It needs a row of column names, then one row for each run.")
-    top = layout.header(expected)
-    if top is None:
-        raise InputError(f"{path} starts with numbers. Add a row of column names above them.")
-
-    header = [as_text(cell) for cell in head[top]]
-    cells, rows = _gather(chain(head[top + 1 :], records), top + 2, header, dialect, path, max_rows)
-    body, skipped = _trim(layout, top, cells, rows)
-    cells, rows = cells[body], rows[body]
-    if not len(rows):
-        raise InputError(f"{path} has column names in row {top + 1}, but no rows of data below them.")
-
+    body = Body(records, dialect, path, expected, max_rows)
+    header, cells, marks = body.header, body.cells, body.marks
     kept = [j for j, name in enumerate(header) if tidy(name) or (cells[:, j] != "").any()]
     names = [
-        (unguard(tidy(header[j])) if from_text else tidy(header[j])) or f"column {_letter(j)}" for j in kept
+        (unguard(tidy(header[j])) if from_text else tidy(header[j])) or f"column {column_letter(j)}"
+        for j in kept
     ]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        letters = [_letter(j) for j, name in zip(kept, names, strict=True) if name == repeated[0]]
+        letters = [column_letter(j) for j, name in zip(kept, names, strict=True) if name == repeated[0]]
         raise InputError(
-            f"Columns {listed(letters)} of {path} share the name {quote(repeated[0])}, in row {top + 1}. "
-            "Give each its own name."
+            f"Columns {listed(letters)} of {path} share the name {quote(repeated[0])}, "
+            f"in row {body.header_row}. Give each its own name."
         )
 
-    marks = proven_marks(row[j] for row in layout.rows[top + 1 :] for j in layout.numeric)
     usual = "," if dialect.separator == ";" else "."
     dialect = replace(dialect, decimal=decimal or (min(marks) if len(marks) == 1 else usual))
     return Sheet(
@@ -166,10 +177,12 @@ def read_sheet(
         tuple(header[j] for j in kept),
         tuple(names),
         cells if len(kept) == len(header) else cells[:, kept],
-        rows,
-        skipped,
+        body.rows,
+        body.skipped,
         marks,
         decimal is not None,
+        has_header=body.header_row is not None,
+        last_gap=body.last_gap,
     )
 
 
@@ -183,7 +196,7 @@ def _choose_worksheet(
             title
             for title, rows in sheets.items()
             if (wanted or min(len(rows), len(rows[0])) > 1)
-            and any(wanted <= {fold(as_text(cell)) for cell in row} for row in rows[:_HEAD_ROWS])
+            and any(wanted <= {fold(as_text(cell)) for cell in row} for row in rows[:HEAD_ROWS])
         ]
         if len(fitting) != 1:
             raise InputError(f"{path} has several sheets: {choices}. Choose one with --sheet.")
@@ -194,66 +207,3 @@ def _choose_worksheet(
         raise InputError(f"{path} has no sheet {name!r} with data in it, only {choices or 'empty ones'}.")
     # Should it be written as text, Excel needs the byte-order mark to see UTF-8.
     return Dialect(encoding="utf-8-sig", worksheet=name), iter(sheets.get(name, []))
-
-
-def _tidy_row(row: Iterable[object], width: int) -> list[str]:
-    cells = [tidy(as_text(cell)) for cell in row][:width]
-    return cells + [""] * (width - len(cells))
-
-
-def _gather(
-    records: Iterator[list[Any]],
-    first: int,
-    header: list[str],
-    dialect: Dialect,
-    path: Path,
-    most: int | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that hold something, and their numbers. Packed strings take a quarter of the memory."""
-    from_text, width = dialect.worksheet is None, len(header)
-    dtype = np.dtypes.StringDType() if from_text else np.dtype(object)
-    numbered = enumerate(records, first)
-    blocks, numbers = [np.empty((0, width), dtype)], list[int]()
-    while (most is None or len(numbers) <= most) and (chunk := list(islice(numbered, _CHUNK_ROWS))):
-        block = []
-        for number, row in chunk:
-            # Files that were joined end to end repeat their header.
-            if not "".join(row if from_text else map(str, row)).strip() or row == header:
-                continue
-            if len(row) != width:
-                if "".join(row[width:]).strip():
-                    raise InputError(
-                        f"Row {number} of {path} has {len(row)} cells, but the header in row {first - 1} "
-                        f"has {width}. Name every column, and put quotation marks around any label or "
-                        f"number that holds {dialect.separator!r}."
-                    )
-                row = row[:width] + [""] * (width - len(row))
-            block.append(row)
-            numbers.append(number)
-        blocks.append(np.array(block, dtype).reshape(-1, width))
-    return np.concatenate(blocks), np.array(numbers, int)
-
-
-def _trim(layout: Layout, top: int, cells: np.ndarray, rows: np.ndarray) -> tuple[slice, tuple[str, ...]]:
-    """Which of the rows below the header are data, and a sentence on each part that is not."""
-    width = len(layout.rows[0])
-    start, stop = 0, len(rows)
-    if stop > 1 and layout.is_units(_tidy_row(cells[0], width)):
-        start = 1
-    while stop > start + 1 and any(last := _tidy_row(cells[stop - 1], width)):
-        if not layout.is_footer(last, set_apart=rows[stop - 1] - rows[stop - 2] > 1):
-            break
-        stop -= 1
-    parts = {
-        "a title above the header": [p + 1 for p in range(top) if any(layout.rows[p])],
-        "units": rows[:start].tolist(),
-        "totals or notes below the table": rows[stop:].tolist(),
-    }
-    return slice(start, stop), tuple(
-        f"Skipped {name_rows(at)} as {what}." for what, at in parts.items() if at
-    )
-
-
-def _letter(position: int) -> str:
-    """A column's letter in a spreadsheet."""
-    return (_letter(position // 26 - 1) if position >= 26 else "") + chr(ord("A") + position % 26)

@@ -12,6 +12,12 @@ NO_RESULT = frozenset(
 PENDING = frozenset({"", "pending"})
 NO_VALUE = NO_RESULT | PENDING
 
+# The marks of shells and Python, MATLAB and Dakota, Fortran, and C. A spreadsheet's error is a cell.
+COMMENT_MARK = re.compile(r"\s*(?!#(?:N/A|[A-ZÀ-Ý/0]+[!?])(?!\w))(#+|%+|!+|//+)[ \t]*")
+# Stands in a workbook's cell for a formula that was never calculated. It has the form of an error.
+UNSAVED = "#UNSAVED!"
+SAVE_AGAIN = "Save the table as xlsx or as CSV UTF-8."
+
 # What `predict` and `suggest` add to a table. Fed back as inputs, these would leak the answer.
 PREDICTION_COLUMNS = ("mean", "std", "lower", "upper")
 REMARK_COLUMNS = ("note", "reason")
@@ -85,6 +91,11 @@ def listed(items: Iterable[object], most: int = 8) -> str:
 def name_rows(rows: Sequence[int], most: int = 8) -> str:
     """``row 4`` or ``rows 4, 7 and 9``."""
     return f"{'row' if len(rows) == 1 else 'rows'} {listed(rows, most)}"
+
+
+def column_letter(position: int) -> str:
+    """A column's letter in a spreadsheet."""
+    return (column_letter(position // 26 - 1) if position >= 26 else "") + chr(ord("A") + position % 26)
 
 
 def counted(count: int, noun: str) -> str:

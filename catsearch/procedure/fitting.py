@@ -1,15 +1,13 @@
 """Run the procedure on all rows and in the outer folds, within the time and the workers allowed."""
 
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, effective_n_jobs
 
 from catsearch import heuristics
 from catsearch.clock import Clock, Interrupted, plain_interrupts
@@ -26,6 +24,7 @@ from catsearch.procedure.origin import library_versions
 from catsearch.procedure.result import Request, Work, assemble
 from catsearch.procedure.splits import Split, level_splits, own_splits
 from catsearch.procedure.validation import refit_criteria
+from catsearch.procedure.workers import count_workers, in_background
 from catsearch.search.candidate import Candidate
 from catsearch.search.journal import Journal
 from catsearch.space.bound import BoundSpace
@@ -50,6 +49,8 @@ def searched_model(
     Interrupted
         On Ctrl-C, with the best `Model` that the finished work allows.
     """
+    # A worker may have been started in another folder.
+    checkpoint = checkpoint and checkpoint.resolve()
     schedule, work = _Schedule.of(dataset, request, n_jobs, checkpoint), Work()
     try:
         with one_thread(), plain_interrupts():
@@ -59,8 +60,8 @@ def searched_model(
     except KeyboardInterrupt:
         if work.selection is None:
             raise KeyboardInterrupt from None
-        partial = assemble(dataset, request, schedule.plan, work, None, schedule.clock, complete=False)
-        raise Interrupted(partial) from None
+        so_far = assemble(dataset, request, schedule.plan, work, None, schedule.clock, complete=False)
+        raise Interrupted(so_far) from None
     in_time = not schedule.clock.first(heuristics.LAST_REFIT_START).expired()
     model = assemble(dataset, request, schedule.plan, work, validation, schedule.clock, complete=in_time)
     progress("done", 1.0)
@@ -91,7 +92,7 @@ class _Schedule:
         if request.splits and not runs.constant:
             splits = [list(request.splits)]
         cost = presets.estimate_seconds(request.preset, len(runs), len(dataset.schema.columns))
-        workers = effective_n_jobs(n_jobs) if cost > _SECONDS_WORTH_A_POOL else 1
+        workers = count_workers(n_jobs) if cost > _SECONDS_WORTH_A_POOL else 1
         budget, fold_budget = preset.search, preset.fold or preset.search
         if request.space.trials is not None:
             budget = budget._replace(trials=request.space.trials)
@@ -108,20 +109,6 @@ class _Schedule:
                 checkpoint, runs, library_versions(), request.space, preset, request.seed, request.known
             ),
         )
-
-
-@contextmanager
-def _in_background(calls: list[Any], workers: int) -> Iterator[Iterator[Any]]:
-    """Results in order. Workers start at once, and are stopped if the block is left early."""
-    results = Parallel(workers if calls else 1, return_as="generator", pre_dispatch="all")(calls)
-    try:
-        yield results
-    except BaseException:
-        with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that it cancels
-            results.close()
-        raise
-    for _ in results:  # lets joblib end its call
-        pass
 
 
 def _search_and_validate(schedule: _Schedule, work: Work, progress: Progress) -> None:
@@ -141,10 +128,10 @@ def _search_and_validate(schedule: _Schedule, work: Work, progress: Progress) ->
             seconds,
             schedule.journal.within("fold"),
         )
-        calls = [delayed(Fold.of(rows, space).validate)(*terms) for rows in split]
+        calls = [partial(Fold.of(rows, space).validate, *terms) for rows in split]
         if workers > 1:
             _compile(space)
-    with _in_background(calls, workers) as results:
+    with in_background(calls, workers) as results:
         try:
             work.selection = fit_members(
                 space,
@@ -181,8 +168,8 @@ def _leave_levels_out(schedule: _Schedule, work: Work) -> None:
     )
     for f in space.runs.descriptors if work.folds else ():
         splits = level_splits(space.runs, f, presets.N_FOLDS, np.random.default_rng(plan.seed))
-        calls = [delayed(Fold.of(split, space).validate)(*terms) for split in splits]
-        with _in_background(calls, schedule.plan.n_jobs) as results:
+        calls = [partial(Fold.of(split, space).validate, *terms) for split in splits]
+        with in_background(calls, schedule.plan.n_jobs) as results:
             work.level_folds[f] = [result for result in results if result is not None]
 
 
@@ -216,11 +203,11 @@ def _refit_shortlist(schedule: _Schedule, work: Work, progress: Progress) -> Non
         clock.first(heuristics.SEARCH_SHARE_ALONE),
         schedule.journal.within("refit"),
     )
-    calls = [delayed(Fold.of(rows, space).refit)(*terms) for split in splits for rows in split]
+    calls = [partial(Fold.of(rows, space).refit, *terms) for split in splits for rows in split]
     repeats = []
-    with _in_background(calls, schedule.plan.n_jobs) as results:
+    with in_background(calls, schedule.plan.n_jobs) as results:
         for count, split in enumerate(splits, 1):
-            folds = [(rows.held_out, next(results)) for rows in split]
+            folds = [(rows.held_out, refits or []) for rows, refits in zip(split, results, strict=False)]
             if folds and all(refits for _, refits in folds):
                 repeats.append(folds)
             progress("refits", 0.85 + 0.15 * count / len(splits))
