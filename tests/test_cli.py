@@ -117,7 +117,7 @@ def test_inspect_shows_dialect_roles_levels_and_suspect_cells():
         "1\xa0200,5;Bejisa;1;2,5",
         "#DIV/0!;bejisa ;2;1,5",
         "900;Dina;3;0,5",
-        "950;Bejisa;1;4",
+        "950;Bejisa;2;4",
         ";;;",
     ]
     Path("houle.csv").write_bytes(

@@ -108,6 +108,7 @@ FORMS = {
     "units, one of them 1": with_lines(csv(), {1: "K,bar,-,1"}),
     "statistics below named runs": csv(NAMED)
     + "Mean,400.3,2.9,,18.1\nStd. dev.,57.7,1.1,,6.8\nMax,499,5,,30\n",
+    "extremes alone": csv(NAMED) + "Min,301,1,,6\nMax,499,5,,30\n",
     "statistics above and between": with_lines(csv(NAMED), {1: "Average,400,3,,18", 12: "Subtotal,9,9,,9"}),
     "percent": csv(CLEAN.assign(y=CLEAN.y.map("{}%".format))),
     "French percent": csv(
@@ -120,6 +121,9 @@ NUMERIC_FORMS = {
     "savetxt": savetxt(header="T p y"),
     "savetxt with commas": savetxt(header="T,p,y", delimiter=",", footer="done"),
     "savetxt with tabs and a spaced header": savetxt(header="T p y", delimiter="\t"),
+    "statistics of all kinds": csv(NAMED.drop(columns="metal"))
+    + "Min,1,1,1\nMax,9,9,9\nMean,5,5,5\nSD,2,2,2\n",
+    "runs called SD and N": csv(NAMED.drop(columns="metal").replace({"r3": "SD", "r23": "N"})),
     "Fortran": savetxt(header="solver v2, mesh 3\nT p y", fmt="%14.5E").replace("E", "D"),
     "statistics below named runs": csv(NAMED.drop(columns="metal"))
     + "Mean,400.3,2.9,18.1\nStd,57.7,1.1,6.8\n",
@@ -164,6 +168,10 @@ def test_skipped_rows_are_named(saved):
 def test_levels_that_resemble_comments_or_statistics_are_kept(saved, labels):
     table = CLEAN.assign(metal=np.resize(labels, N))[["metal", "T", "p", "y"]]
     assert table_of(inspect(saved(csv(table)), "y")) == table.to_dict("list")
+
+
+def test_few_new_rows_are_never_taken_for_statistics(saved):
+    assert len(read_sheet(saved("grade,x\npoor,1\naverage,2\nmin,3\nmax,4\n"))) == 4
 
 
 @pytest.mark.parametrize("name", ["% yield", "# of blades"])

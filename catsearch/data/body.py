@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from statistics import median_high
@@ -172,15 +173,16 @@ class Body:
 
     def _skips(self, number: int, row: list[Any]) -> bool:
         """Whether the row is a comment, a drawn line or a summary, which may stand anywhere."""
-        first = next((text for cell in row if (text := tidy(as_text(cell)))), "")
-        if not (is_marked(row) or is_rule([first]) or may_be_summary(first)):
+        if not _is_suspect(as_text(row[0] or next((cell for cell in row if cell != ""), ""))):
             return False
         cells = _tidied(row)
         if is_rule(cells):
             self._after_gap.add(number + 1)
         elif self._comments.covers(cells):
             self._skipped[_COMMENTS].append(number)
-        elif self._layout.is_summary(self._aligned(cells), number in self._after_gap, at_foot=False):
+        elif self._layout.is_summary(
+            self._aligned(cells), in_company=self._skipped[_SUMMARIES][-1:] == [number - 1]
+        ):
             self._skipped[_SUMMARIES].append(number)
         else:
             return False
@@ -191,7 +193,7 @@ class Body:
         start, stop = 0, len(rows)
         if self.header_row and stop > 1 and self._layout.is_units(self._aligned(cells[0])):
             start = 1
-        while stop > start + 1 and self._is_footer(int(rows[stop - 1]), self._aligned(cells[stop - 1])):
+        while stop > start + 1 and self._is_footer(cells, int(rows[stop - 1]), stop - 1):
             stop -= 1
         self._skipped[_UNITS], self._skipped[_FOOT] = rows[:start].tolist(), rows[stop:].tolist()
         for number, row in self._misfits.items():
@@ -199,15 +201,17 @@ class Body:
                 raise self._misfit(number, len(row))
         return slice(start, stop)
 
-    def _is_footer(self, number: int, row: list[str]) -> bool:
+    def _is_footer(self, cells: np.ndarray, number: int, position: int) -> bool:
+        row = self._aligned(cells[position])
         if not any(row):
             return False
         if number in self._misfits and self._layout.is_prose(_tidied(self._misfits[number])):
             return True
-        set_apart = number in self._after_gap or number - 1 in self._skipped[_SUMMARIES]
-        summary_follows = number + 1 in self._skipped[_SUMMARIES]
+        set_apart = number in self._after_gap
+        around = sum(may_be_summary(tidy(as_text(cell))) for cell in cells[position - 1 : position + 2, 0])
+        in_company = around > 1 or number + 1 in self._skipped[_SUMMARIES]
         return self._layout.is_footnote(row, set_apart) or self._layout.is_summary(
-            row, set_apart or summary_follows, at_foot=True
+            row, in_company=in_company, at_foot=True, set_apart=set_apart
         )
 
     def _aligned(self, row: Iterable[object]) -> list[str]:
@@ -234,6 +238,12 @@ class Body:
                 f"One row of {self._path} has {width:,} cells, far more than the others. Delete the stray "
                 "separators in it."
             )
+
+
+@lru_cache(maxsize=1024)
+def _is_suspect(first_cell: str) -> bool:
+    """A quick test that spares most rows of a long file the full one."""
+    return is_marked([first_cell]) or is_rule([first_cell]) or may_be_summary(tidy(first_cell))
 
 
 def _head(records: Iterator[list[Any]]) -> list[list[Any]]:

@@ -103,16 +103,19 @@ def _separator(lines: Sequence[str], expected: Collection[str]) -> str:
 
 
 def _records(lines: Iterator[str], separator: str, path: Path) -> Iterator[list[str]]:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    # Unless it is strict, the reader takes all that follows a stray quotation mark for one cell.
+    lenient, strict = (
+        csv.reader((), delimiter=separator, skipinitialspace=True, strict=flag).dialect
+        for flag in (False, True)
+    )
     done = 0
     try:
-        if separator == " ":
-            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
         for line in lines:
-            # Unless it is strict, the reader takes all that follows a stray quotation mark for one cell.
             # A comment ends with its line, whatever it holds.
-            strict = not COMMENT_MARK.match(line)
-            source = chain([line], lines if strict else ())
-            yield next(csv.reader(source, delimiter=separator, skipinitialspace=True, strict=strict))
+            source, rules = ([line], lenient) if COMMENT_MARK.match(line) else (chain([line], lines), strict)
+            yield next(csv.reader(source, rules))
             done += 1
     except csv.Error as error:
         raise InputError(

@@ -13,14 +13,16 @@ Row = Sequence[str]
 _TOTAL = re.compile(
     r"(grand |sub-?)?totals?( général)?:?|sum:?|somme|summe|gesamt|totale|suma|合計|合计", re.I
 )
+# The ambiguous ones also name scenarios, elements and states.
 _STATISTIC = re.compile(
-    r"(?:(?P<extreme>min|max|minimum|maximum)|mean|average|avg|median|count|n|var|variance|range|sem?|cv|rsd"
-    r"|sd|std?\.?[ _]?(?:dev|err)?|standard (?:deviation|error)|moyenne|médiane|[ée]cart[ -]type|mittelwert"
-    r"|standardabweichung)\.?:?",
+    r"(?:(?P<ambiguous>min|max|minimum|maximum|count|n|var|range|sem?|cv|rsd|sd)|mean|average|avg|median"
+    r"|variance|std|std?\.?[ _]?(?:dev|err)|standard (?:deviation|error)|moyenne|médiane|[ée]cart[ -]type"
+    r"|mittelwert|standardabweichung)\.?:?",
     re.IGNORECASE,
 )
 _UNIT = re.compile(r"|[-–—/]|\(.*\)|\[.*\]|units?:?", re.I)
-_DISTINCT = 0.8  # with a larger share of distinct labels, a column names the runs
+# A column names the runs if it has so many labels, and so large a share of them are distinct.
+_FEWEST_NAMES, _DISTINCT = 8, 0.8
 
 
 class Layout:
@@ -42,7 +44,8 @@ class Layout:
         self.numeric = [j for j in self.used if 2 * sum(map(is_amount, body[j])) >= len(body[j])]
         self.textual = [j for j in self.used if j not in self.numeric]
         self._counts = {j: Counter(row[j] for row in filled) for j in self.textual}
-        self._factors = [j for j, counts in self._counts.items() if len(counts) <= _DISTINCT * len(filled)]
+        fewest = max(_FEWEST_NAMES, _DISTINCT * len(filled))
+        self._factors = [j for j, counts in self._counts.items() if len(counts) < fewest]
 
     def header(self, expected: Collection[str], misfits: Collection[int]) -> int | None:
         """The position of the row of column names, or None when the sheet starts with data.
@@ -125,19 +128,25 @@ class Layout:
             return False
         return len(self.used) > 2 or (len(self.used) == 2 and (set_apart or filled[0].startswith("`")))
 
-    def is_summary(self, row: Row, set_apart: bool, at_foot: bool) -> bool:
-        """Whether the row is labelled as a total or a statistic, and holds nothing but numbers."""
+    def is_summary(
+        self, row: Row, *, in_company: bool, at_foot: bool = False, set_apart: bool = False
+    ) -> bool:
+        """Whether the row is labelled as a total or a statistic, and holds nothing but numbers.
+
+        `in_company`: a row next to it is so labelled too. `set_apart`: an empty row comes before it.
+        """
         column, label = next((j, cell) for j, cell in enumerate(row) if cell)
         total, statistic = _TOTAL.fullmatch(label), _STATISTIC.fullmatch(label)
         if not (total or statistic) or len(self.used) < 2:
             return False
         if not all(is_amount(cell) or cell == label or cell.casefold() in NO_VALUE for cell in row):
             return False
+        is_plain = not (statistic and statistic["ambiguous"])
+        if column not in self._factors and (is_plain or in_company or column not in self.textual):
+            return True
         # "max" may well be a level, or the name of a run, so it takes a second sign.
-        if column in self._factors or (column in self.textual and statistic and statistic["extreme"]):
-            odd = total or set_apart or not all(row[j] for j in self.used)
-            return bool(at_foot and odd) and not self._has_known_label(row)
-        return True
+        odd = total or set_apart or not all(row[j] for j in self.used)
+        return bool(at_foot and odd) and not self._has_known_label(row)
 
     def is_prose(self, row: Row) -> bool:
         """Whether a row that has not the table's width is a line of text, and no damaged run."""
