@@ -306,14 +306,24 @@ def test_units_and_detection_limits_reach_the_model_and_later_rows(no_drawing):
     assert "runs are in 'mg'" in run("add", "study", "new.csv", "--overwrite", status=2)
 
 
+def test_add_does_not_undo_a_command_that_ended_while_it_started(study, monkeypatch):
+    def read_then_replaced(path):
+        model = read_model(path)
+        shutil.move(edited(study, "model.json", lambda text: text + b" "), path)
+        return model
+
+    shutil.copytree(study, "study")
+    monkeypatch.setattr("catsearch.store.read_model", read_then_replaced)
+    assert "was replaced while" in run("add", "study", "runs.csv", "--overwrite", status=2)
+
+
 def edited(study, part, change):
     with (
         zipfile.ZipFile(study / "model.catsearch") as old,
         zipfile.ZipFile("edited.catsearch", "w", zipfile.ZIP_DEFLATED) as new,
     ):
-        new.comment = old.comment
         for name in old.namelist():
-            new.writestr(name, change(old.read(name)) if name == part else old.read(name))
+            new.writestr(old.getinfo(name), change(old.read(name)) if name == part else old.read(name))
     return "edited.catsearch"
 
 

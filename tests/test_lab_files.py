@@ -302,6 +302,7 @@ def test_results_past_a_detection_limit_are_censored_there(saved, low, high, uni
     runs = found.runs("y")
     assert runs.bounds() == runs.bounds((0, 100)) == (10, 25)
     assert "below the detection limit 10" in runs.notes[0]
+    assert inspect(found.sheet.path).problems == []
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def add(
     from catsearch.estimators import CatSearchRegressor
     from catsearch.store import read_model
 
-    earlier = read_model(model)
+    as_read, earlier = model.read_bytes(), read_model(model)
     if earlier.origin.search is None:
         raise InputError(f"{model} holds one stated structure. Fit it again on all the runs, in Python.")
     runs = _new_runs(earlier, data, noise_std, groups, sheet, decimal_mark(decimal))
@@ -66,6 +66,8 @@ def add(
     estimator = CatSearchRegressor.from_model(earlier)
     estimator.set_params(n_jobs=jobs, bounds=runs.bounds(estimator.bounds))
     with study.claimed(overwrite), interruptible():
+        if model.read_bytes() != as_read:
+            raise InputError(f"{model} was replaced while this command started. Run the command again.")
         say(f"Read {counted(len(runs.y), 'run')} from {data}. The model has {len(earlier.runs):,}.")
         for note in runs.source.notes:
             warn(note)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from catsearch.data import checks
-from catsearch.data.amounts import amounts_doubt
+from catsearch.data.amounts import LIMIT, amounts_doubt
 from catsearch.data.coltypes import (
     Results,
     label_faults,
@@ -299,10 +299,15 @@ class Audit:
                     f"Column {name!r} counts the rows. If it only identifies them, pass --ignore {argument}."
                 )
         gaps = np.array([cell.casefold() in NO_VALUE for cell in cells])
-        if not self.targets and gaps.any():
-            rows = name_rows(self.sheet.rows[gaps].tolist())
-            self.notices.append(f"Column {name!r} has no value in {rows}. Only a target may have gaps.")
-            needed = ~gaps
+        if not self.targets:
+            limits = np.array([bool(LIMIT.fullmatch(cell)) for cell in cells])
+            for found, what, those in ((gaps, "no value", "gaps"), (limits, "a detection limit", "those")):
+                if found.any():
+                    rows = name_rows(self.sheet.rows[found].tolist())
+                    self.notices.append(
+                        f"Column {name!r} has {what} in {rows}. Only a target may have {those}."
+                    )
+            needed = ~gaps & ~limits
         elif gaps.any() and self._is_conditional(values.mask(gaps), gaps):
             needed = needed & ~gaps
         remedy = "" if stated else f", or pass --categorical {argument} or --ignore {argument}"

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from catsearch.data.amounts import is_amount
 from catsearch.data.kinds import holds_numbers
 from catsearch.data.text import tidy
 from catsearch.errors import InputError
@@ -63,6 +64,8 @@ def numbers(column: pd.Series, remedy: str = "Correct the cell.") -> np.ndarray:
     if pd.isna(cell) or isinstance(cell, Real):
         what = "is empty (NaN)" if pd.isna(cell) else "is infinite (inf)"
         raise InputError(f"Column {column.name!r}, row {row} {what}. Fill in the cell, or drop the row.")
+    if is_amount(str(cell)):
+        remedy += " catsearch.inspect(table, target).runs(target) reads units and detection limits."
     raise InputError(f"Column {column.name!r} is numeric, but row {row} holds {cell!r}. {remedy}")
 
 

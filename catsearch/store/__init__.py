@@ -39,13 +39,13 @@ def write_model(model: Model, path: str | PathLike[str]) -> None:
     with replacing(Path(path)) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("model.json", json.dumps(description, default=lambda number: number.item()))
         archive.writestr("arrays.npz", packed.getvalue())
-        archive.comment = _seal(archive)
+        archive.getinfo("model.json").comment = _seal(archive)
 
 
 def is_as_written(path: str | PathLike[str]) -> bool:
     """Whether a model's file still bears the seal that `write_model` gave it. Older files have none."""
     with zipfile.ZipFile(path) as archive:
-        return archive.comment == _seal(archive)
+        return archive.getinfo("model.json").comment == _seal(archive)
 
 
 def _seal(archive: zipfile.ZipFile) -> bytes:
