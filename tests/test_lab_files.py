@@ -100,6 +100,7 @@ FORMS = {
         csv(), {0: "# ,T = hot,p = push,y", 1: "#", 9: '# 5" pipe,"new', 99: "// end"}
     ),
     "comments between spaces": with_lines(SPACED, {5: '% the "fine mesh', 9: "  # restart at 3 s"}),
+    "comments after runs": SPACED.replace("\n", "  # done again\n", 4).replace("y  # done again", "y"),
     "commented run": with_lines(csv(), {5: "#467.2,2.7,steel,18.9", 7: "# 400,1,brass,7"}),
     "commented run with a name": with_lines(csv(NAMED), {5: "#r77,467.2,2.7,steel,18.9"}),
     "commented run in a workbook": workbook([*ROWS[:5], ["#467.2", 2.7, "steel", 18.9], *ROWS[5:]]),

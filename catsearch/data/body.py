@@ -160,6 +160,8 @@ class Body:
                 if row == self._repeated or (not whole[0].isdigit() and self._skips(number, row)):
                     continue
                 n_written += len(row)
+                if len(row) > width and is_marked(row[width:]):  # a comment after the last cell
+                    row = row[:width]
                 if len(row) != width:
                     # Between spaces, nothing shows which cell of a short row is the empty one.
                     if "".join(row[width:]).strip() or self._dialect.separator == " ":
