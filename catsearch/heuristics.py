@@ -38,7 +38,7 @@ MOST_INPUTS_IN_SUM = {"main effects": 8, "by input": 5, "by pair": 4}
 # --- What a table can afford.
 
 PARAMETERS_PER_RUN, MOST_PARAMETERS = 0.85, 250  # of one level kernel
-LARGEST_JACOBIAN = 9_000_000  # entries; a line of 200 levels just fits
+JACOBIAN_PER_SQUARED_ITERATION = 1200  # a line of 90 levels just fits under fast, and of 225 under thorough
 RUNS_PER_TREND_FUNCTION, MOST_TREND_FUNCTIONS = 2.5, 150
 RUNS_PER_NOISE_PARAMETER = 5
 NOISELESS = 0.03  # a leave-one-out error, over the deviation of y, below which links and noise are not tried
@@ -69,7 +69,7 @@ CHALLENGER_POWER = 1.5  # on the ratio of squared errors, in a challenger's odds
 NOISY_NETWORKS = 3.0  # the growth of that ratio for networks whose variance is all noise
 CHALLENGER_ODDS = 0.5  # at equal errors
 PRIOR_ROWS = 30.0  # the held-out rows that count as much as the prior weights
-SMALLEST_WEIGHT = 0.005  # a member with less costs time in every prediction, and changes none
+SMALLEST_WEIGHT = 0.01  # a member with less costs time in every prediction, and changes none
 OPTIMISM = 1.4  # of the runs' own residuals: the log of their shortfall, per unit of leverage
 TAIL_PER_LEVERAGE = 1.0
 NOISE_KEPT = 0.4  # the share of the fitted noise variance below which no calibration shrinks

@@ -91,7 +91,7 @@ def test_python_is_told_where_failures_cluster():
         ([1, 2, 3], "numeric"),
         (["2D", "3D"], "factor"),
         ([True, False], "factor"),
-        ([f"{0.37 * k:.2f} m" for k in range(24)], "refused"),
+        ([f"{0.37 * k:.2f} {'m' if k % 6 else 'cm'}" for k in range(24)], "refused"),
         ([*np.arange(47) / 7, "n/d"], "refused"),
         ([*np.arange(20) / 7, *["<LOD"] * 10], "refused"),
         (["304", "316L", "A36"], "factor"),

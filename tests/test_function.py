@@ -67,6 +67,8 @@ def test_networks_follow_a_front_across_the_axes_and_say_where_it_is(tmp_path):
     lower, upper = model.predict_interval(X).T
     assert np.mean((lower <= y) & (y <= upper)) > 0.85
     np.testing.assert_allclose(model.function()(**X), model.predict(X), atol=0.03)
+    networks, points = model.model_.ensemble.leader, model.model_.schema.encode(X)
+    np.testing.assert_allclose(networks.mean(points), networks.predict(points)[0], atol=1e-9)
     model.save(tmp_path / "model")
     np.testing.assert_allclose(
         catsearch.load(tmp_path / "model").sample_y(X[:9], 5), model.sample_y(X[:9], 5), atol=1e-6

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from sklearn.base import clone
 
 import catsearch
 from catsearch import CatSearchRegressor, InputError, SearchSpace
+from catsearch.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* lies well outside")
 TIMES = np.linspace(0, 5, 40)
@@ -186,3 +188,47 @@ def test_an_input_is_fitted_where_it_applies(tmp_path):
         model.predict({"a": 0.5, "b": np.nan, "c": 0.5, "u": "p"})
     with pytest.raises(InputError, match="'a', row 3"):
         quick().fit(X.assign(a=X["a"].mask(X.index == 3)), y)
+
+
+def command(line):
+    result = CliRunner().invoke(main, line)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+@pytest.mark.slow
+def test_the_command_line_fits_predicts_and_extends_several_outputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, Y = two_outputs(30, 0)
+    X.join(Y.astype(object).mask((Y.index < 3)[:, None] & (Y.columns == "cost"), "failed")).to_csv(
+        "runs.csv", index=False
+    )
+    pd.concat(two_outputs(5, 1), axis=1).to_csv("new.csv", index=False)
+    command("fit runs.csv --target gain --target cost --preset fast")
+    command("predict study new.csv")
+    expected = catsearch.load("study/model.catsearch").predict(pd.read_csv("new.csv"))
+    np.testing.assert_allclose(
+        pd.read_csv("new-predicted.csv")[["gain_mean", "cost_mean"]], expected, rtol=1e-4
+    )
+    command("add study new.csv --overwrite")
+    assert [len(one.model_.runs) for one in catsearch.load("study/model.catsearch").outputs_.values()] == [
+        35,
+        32,
+    ]
+
+
+@pytest.mark.slow
+def test_the_command_line_fits_curves_in_either_form(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (X, Y), (new, true) = curves(24, 0), curves(4, 1)
+    X.join(Y).to_csv("wide.csv", index=False)
+    pd.concat(in_long_form(X, Y), axis=1).to_csv("long.csv", index=False)
+    new.to_csv("new.csv", index=False)
+    in_long_form(new, true)[0].to_csv("points.csv", index=False)
+    command("fit wide.csv --curve z_* --preset fast --out wide")
+    command("fit long.csv --target z --along time --preset fast --out long")
+    command("predict wide new.csv")
+    command("predict long points.csv")
+    wide = pd.read_csv("new-predicted.csv").filter(like="_mean").to_numpy()
+    np.testing.assert_allclose(pd.read_csv("points-predicted.csv")["mean"], wide.ravel(), atol=0.05)
+    assert rmse(wide, true) < 0.1

@@ -52,33 +52,45 @@ def add(
     """
     from catsearch.cli.progress import show_progress
     from catsearch.cli.signals import interruptible
+    from catsearch.curves.model import Curves
     from catsearch.estimators import CatSearchRegressor
     from catsearch.store import read_model
+    from catsearch.store.translation import parts_of
 
     as_read, earlier = model.read_bytes(), read_model(model)
-    if earlier.origin.search is None:
+    parts = parts_of(earlier)
+    if isinstance(earlier, Curves):
+        raise InputError(
+            f"{model} is a model of curves. Add the rows to its table, and run catsearch fit again."
+        )
+    if parts[0].origin.search is None:
         raise InputError(f"{model} holds one stated structure. Fit it again on all the runs, in Python.")
-    runs = _new_runs(earlier, data, noise_std, groups, sheet, decimal_mark(decimal))
-    target = earlier.schema.target
-    study = Study(out or model.parent, [target], fingerprint="")
+    new = [_new_runs(part, data, noise_std, groups, sheet, decimal_mark(decimal)) for part in parts]
+    study = Study(out or model.parent, [part.schema.target for part in parts], fingerprint="")
     for name in FILES:
         refuse_to_replace(study.folder / name, data)
-    estimator = CatSearchRegressor.from_model(earlier)
-    estimator.set_params(n_jobs=jobs, bounds=runs.bounds(estimator.bounds))
     with study.claimed(overwrite), interruptible():
         if model.read_bytes() != as_read:
             raise InputError(f"{model} was replaced while this command started. Run the command again.")
-        say(f"Read {counted(len(runs.y), 'run')} from {data}. The model has {len(earlier.runs):,}.")
-        for note in runs.source.notes:
-            warn(note)
-        with show_progress() as progress:
-            fitted = estimator.add_runs(runs.X, runs.y, progress=progress, **runs.fit_options).model_
-        study.save(target, fitted, fitted.summary())
+        fitted = []
+        for part, runs in zip(parts, new, strict=True):
+            say(f"Read {counted(len(runs.y), 'run')} from {data}. The model has {len(part.runs):,}.")
+            for note in runs.source.notes:
+                warn(note)
+            estimator = CatSearchRegressor.from_model(part)
+            estimator.set_params(n_jobs=jobs, bounds=runs.bounds(estimator.bounds))
+            with show_progress() as progress:
+                fitted.append(
+                    estimator.add_runs(runs.X, runs.y, progress=progress, **runs.fit_options).model_
+                )
+        for one in fitted:
+            study.save(one.schema.target, one, one.summary())
+            for note in one.remarks:
+                warn(note)
+            for sentence in ("", *one.verdict(), f"Report: {study.folders[one.schema.target] / REPORT_FILE}"):
+                say(sentence)
+        study.join_outputs()
         study.finish()
-    for note in fitted.remarks:
-        warn(note)
-    for sentence in ("", *fitted.verdict(), f"Report: {study.folder / REPORT_FILE}"):
-        say(sentence)
 
 
 def _new_runs(

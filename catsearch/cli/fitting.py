@@ -12,6 +12,7 @@ import pandas as pd
 
 from catsearch.cli.cluster import on_cluster
 from catsearch.cli.console import BELOW_THRESHOLD, INTERRUPTED, duration, say, warn
+from catsearch.cli.curves import audit_of_curves
 from catsearch.cli.options import decimal_mark, refuse_to_replace
 from catsearch.cli.progress import show_progress
 from catsearch.cli.settings import Bounds, StudySettings
@@ -49,12 +50,17 @@ class _Task:
     validation: tuple[pd.DataFrame, pd.Series] | None
     descriptors: dict[str, pd.DataFrame]
     study: dict[str, Any]
+    curves: pd.DataFrame | None  # in place of the target's values
 
 
 def run_study(settings: StudySettings, started: float) -> int:
     """Fit every target, and give the exit status. `started` is when the command began, in monotonic time."""
     _check(settings)
-    audit = settings.audit()
+    if fidelity := _fidelity(settings):
+        settings = replace(settings, categorical=(*settings.categorical, *fidelity))
+    audit, curves = (
+        audit_of_curves(settings) if settings.curve or settings.along else (settings.audit(), None)
+    )
     if not audit.targets:
         names = listed(map(quote, audit.sheet.names), 20)
         raise InputError(f"Name the result to model with --target. The columns are {names}.")
@@ -76,11 +82,13 @@ def run_study(settings: StudySettings, started: float) -> int:
         )
         runs = replace(runs, notes=[*runs.notes, *remarks], source=source)
         tasks.append(
-            _Task(target, runs, runs.bounds(bounds.get(target)), validation, descriptors, settings.study)
+            _Task(
+                target, runs, runs.bounds(bounds.get(target)), validation, descriptors, settings.study, curves
+            )
         )
 
     study = Study(settings.out, audit.targets, _fingerprint(settings, audit))
-    for folder in study.folders.values():
+    for folder in {study.folder, *study.folders.values()}:
         for name in FILES:
             refuse_to_replace(
                 folder / name,
@@ -95,6 +103,7 @@ def run_study(settings: StudySettings, started: float) -> int:
         try:
             with interruptible(), on_cluster(settings.scheduler) if settings.scheduler else nullcontext():
                 _fit_all(waiting, audit, study, settings, started)
+                study.join_outputs()
         except KeyboardInterrupt:
             if study.replaces_finished:
                 warn(f"The finished study in {study.folder} stays until the new one is finished too.")
@@ -117,6 +126,27 @@ def _check(settings: StudySettings) -> None:
         )
     if settings.jobs == 0:
         raise InputError("--jobs cannot be 0. Give a number of cores, or leave it out to use all.")
+
+
+def _fidelity(settings: StudySettings) -> dict[str, str] | None:
+    if settings.fidelity is None:
+        return None
+    factor, sign, level = settings.fidelity.partition("=")
+    if not sign:
+        raise InputError(
+            f"Cannot read --fidelity {settings.fidelity!r}. Write FACTOR=LEVEL, as in mesh=fine."
+        )
+    return {factor.strip(): level.strip()}
+
+
+def _other_outputs(audit: Audit, target: str) -> tuple[pd.DataFrame, pd.DataFrame] | None:
+    if len(audit.targets) == 1:
+        return None
+    inputs, results = (
+        pd.DataFrame({name: audit.values[name][audit.measured] for name in names if name != target})
+        for names in (audit.inputs, audit.targets)
+    )
+    return inputs, results
 
 
 def _read_validation(
@@ -163,7 +193,7 @@ def _introduce(audit: Audit) -> None:
 
 def _fit_all(tasks: list[_Task], audit: Audit, study: Study, settings: StudySettings, started: float) -> None:
     from catsearch.estimators import CatSearchRegressor
-    from catsearch.procedure.presets import estimate_seconds
+    from catsearch.procedure.presets import estimate_seconds, least_seconds
     from catsearch.space.definition import SearchSpace
 
     space = (
@@ -172,17 +202,24 @@ def _fit_all(tasks: list[_Task], audit: Audit, study: Study, settings: StudySett
         else SearchSpace.read(settings.space)
     )
 
+    along = settings.along and audit.sheet.require(settings.along)
     # Saving takes about as long as starting did: both are mostly imports, on this machine as it is today.
     saving = time.monotonic() - started
     for position, task in enumerate(tasks):
-        seconds, limit = estimate_seconds(settings.preset, *task.runs.X.shape), None
+        X, limit = task.runs.X, None
+        levels = max((len(X[name].cat.categories) for name in X.select_dtypes("category")), default=0)
+        rows = len(X.drop(columns=along).drop_duplicates() if along else X)
+        seconds = estimate_seconds(settings.preset, rows, X.shape[1], levels, bool(settings.curve or along))
+        least = least_seconds(rows, X.shape[1], levels)
         if settings.time_limit is not None:
             share = (started + settings.time_limit - time.monotonic()) / (len(tasks) - position)
             limit = max(share - saving, 0.1)
-            seconds = min(seconds, limit)
+            seconds = max(min(seconds, limit), least)
+            if least > 1.5 * limit + 1:
+                warn(f"The time limit cannot hold: one model of this table takes about {duration(least)}.")
         say()
         say(
-            f"Modelling {task.target} on {counted(len(task.runs.y), 'run')}. "
+            f"Modelling {settings.curve or task.target} on {counted(rows, 'run')}. "
             f"The {settings.preset} search should take about {duration(seconds)}."
         )
         for note in task.runs.notes:
@@ -195,8 +232,10 @@ def _fit_all(tasks: list[_Task], audit: Audit, study: Study, settings: StudySett
             n_jobs=settings.jobs,
             random_state=settings.seed,
             descriptors=task.descriptors or None,
+            curve=along or task.curves is not None,
+            fidelity=_fidelity(settings),
         )
-        if not _search(estimator, task, study.checkpoint(task.target)):
+        if not _search(estimator, task, _other_outputs(audit, task.target), study.checkpoint(task.target)):
             # Workers go on with their tasks, and hold up the exit, until the search's remains are collected.
             gc.collect()
             if hasattr(estimator, "model_") and not study.replaces_finished:
@@ -209,18 +248,19 @@ def _fit_all(tasks: list[_Task], audit: Audit, study: Study, settings: StudySett
         saving = time.monotonic() - searched
 
 
-def _search(estimator: Any, task: _Task, checkpoint: Path) -> bool:
+def _search(estimator: Any, task: _Task, others: Any, checkpoint: Path) -> bool:
     """Fit the estimator, and say whether it got to the end without being stopped."""
     runs = task.runs
     with suppress(KeyboardInterrupt), interruptible(), show_progress() as progress:
         estimator.fit(
             runs.X,
-            runs.y,
+            runs.y if task.curves is None else task.curves,
             **runs.fit_options,
             validation=task.validation,
             progress=progress,
             checkpoint=checkpoint,
             study=task.study,
+            others=others,
         )
         return True
     return False

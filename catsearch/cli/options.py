@@ -71,7 +71,7 @@ def _blaming_edits(model: Path) -> Iterator[Path]:
 def _find_model(path: Path) -> Path:
     if not path.is_dir():
         return path
-    found = sorted(path.glob(MODEL_FILE)) + sorted(path.glob(f"*/{MODEL_FILE}"))
+    found = sorted(path.glob(MODEL_FILE)) or sorted(path.glob(f"*/{MODEL_FILE}"))
     if len(found) != 1:
         choices = ", ".join(map(str, found))
         raise click.BadParameter(
@@ -96,7 +96,7 @@ file_options = together(
 )
 
 role_options = together(
-    _column_option("--target", "A result to model. Repeat it for several, with one search each."),
+    _column_option("--target", "A result to model. Repeat it for several outputs."),
     _column_option("--categorical", "Read this column as a factor. Repeatable."),
     _column_option("--numeric", "Read this column as a numeric input, whatever it looks like. Repeatable."),
     _column_option("--ignore", "Leave this column out. Repeatable."),

@@ -18,11 +18,12 @@ from catsearch.cli.options import (
     model_argument,
     refuse_to_replace,
 )
-from catsearch.data.text import clash_prefix, counted
+from catsearch.data.text import clash_prefix, counted, listed
 from catsearch.errors import InputError
 
 if TYPE_CHECKING:
     from catsearch.model.fitted import Model
+    from catsearch.store.translation import AnyModel
 
 
 @click.command()
@@ -58,18 +59,26 @@ def predict(
     MODEL is a saved model or its study's folder. The result has the columns of DATA, written in the same
     way, then mean, std, lower, upper and note.
     """
+    from catsearch.curves.model import Curves
     from catsearch.data.coltypes import read_inputs
     from catsearch.data.export import check_destination, write_beside
     from catsearch.data.sheet import read_sheet
     from catsearch.store import read_model
+    from catsearch.store.translation import parts_of
 
     fitted = read_model(model)
-    for sentence in _doubts(fitted):
-        warn(sentence)
+    parts = parts_of(fitted)
+    along = fitted.axis.along if isinstance(fitted, Curves) else None
+    target = (
+        fitted.axis.target if isinstance(fitted, Curves) else listed(part.schema.target for part in parts)
+    )
+    for part in () if isinstance(fitted, Curves) else parts:
+        for sentence in _doubts(part):
+            warn(sentence)
     if candidate is not None:
-        fitted = fitted.alone(candidate)
+        fitted = one_candidate(fitted, candidate)
         warn(f"Candidate {candidate} predicts alone, so its intervals are neither calibrated nor validated.")
-    schema, source = fitted.schema, fitted.dataset.source
+    schema, source = parts[0].schema, parts[0].dataset.source
     table = read_sheet(data, schema.columns, sheet, decimal_mark(decimal))
     if out is None:
         suffix = (
@@ -85,16 +94,16 @@ def predict(
     for sentence in table.skipped:
         warn(sentence)
 
-    noise_column = (
-        [schema.noise_column] if schema.noise_column and table.find(schema.noise_column) and noise else []
-    )
+    optional = [*(part.schema.noise_column for part in parts if noise), along]
+    optional_found = [name for name in optional if name and table.find(name)]
     joined = [name for names in schema.joined.values() for name in names if table.find(name)]
-    numeric, units = [*schema.numeric, *noise_column, *joined], source.units if source else {}
-    inputs = read_inputs(table, numeric, schema.factors, None, schema.conditions, units)
+    numeric, units = [*schema.numeric, *optional_found, *joined], source.units if source else {}
+    inputs = read_inputs(table, numeric, schema.all_levels, None, schema.conditions, units)
     predicted = fitted.predict_table(inputs, level=level, noise=noise)
     for sentence in predicted.attrs["notes"]:
         warn(sentence)
-    notes = predicted["note"].to_numpy()
+    remarks = predicted.select_dtypes(exclude="number")
+    notes = remarks.max(axis=1).to_numpy() if remarks.shape[1] > 1 else remarks.iloc[:, 0].to_numpy()
     predicted = predicted.add_prefix(clash_prefix(predicted.columns, table.names))
     write_beside(table, predicted, out)
 
@@ -106,9 +115,18 @@ def predict(
         )
     of = "a new run" if noise else "the noise-free function"
     say(
-        f"Wrote {out}: {schema.target} for {counted(len(table), 'row')}, "
-        f"with the {100 * level:g}% interval of {of}."
+        f"Wrote {out}: {target} for {counted(len(table), 'row')}, with the {100 * level:g}% interval of {of}."
     )
+
+
+def one_candidate(model: AnyModel, row: int) -> Model:
+    from catsearch.model.fitted import Model
+
+    if not isinstance(model, Model):
+        raise InputError(
+            "Candidates belong to one output. Give the folder of that output, within the study's."
+        )
+    return model.alone(row)
 
 
 def _doubts(model: Model) -> Iterator[str]:

@@ -6,6 +6,7 @@ import click
 
 from catsearch.cli.console import say
 from catsearch.cli.options import model_argument
+from catsearch.cli.predict import one_candidate
 
 
 @click.command()
@@ -19,6 +20,6 @@ def structure(model: Path, candidate: int | None) -> None:
     from catsearch.estimators import GPRegressor
     from catsearch.store import read_model
 
-    stated = GPRegressor.from_model(read_model(model).alone(candidate or 0))
+    stated = GPRegressor.from_model(one_candidate(read_model(model), candidate or 0))
     for line in stated.structure_toml().splitlines():
         say(line)

@@ -10,13 +10,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from catsearch.cli.console import warn
+from catsearch.cli.console import say, warn
 from catsearch.cli.options import MODEL_FILE
 from catsearch.data.atomic import replacing, replacing_together
 from catsearch.errors import InputError
 
 if TYPE_CHECKING:
-    from catsearch.model.fitted import Model
+    from catsearch.store.translation import AnyModel
 
 REPORT_FILE = "report.html"
 LEADERBOARD_FILE = "leaderboard.csv"
@@ -35,7 +35,7 @@ class Study:
     Parameters
     ----------
     folder
-        Where the results go: directly for one target, in a folder each for several.
+        Where the results go: the whole model's directly, and with several targets each one's own in a folder.
     targets
         The targets' names.
     fingerprint
@@ -143,19 +143,25 @@ class Study:
         """What was saved for `target`."""
         return json.loads((self.folders[target] / SUMMARY_FILE).read_text("utf-8"))
 
-    def save(self, target: str, model: Model, summary: dict[str, Any]) -> None:
-        """Write a target's files, all of them or none."""
+    def save(self, target: str | None, model: AnyModel, summary: dict[str, Any]) -> None:
+        """Write a target's files, or with None those of the whole model: all of them or none."""
         from catsearch.data.export import write_table
         from catsearch.report import write_report
         from catsearch.store import write_model
+        from catsearch.store.translation import parts_of
 
-        folder, source = self.folders[target], model.dataset.source
+        folder, source = (
+            self.folder if target is None else self.folders[target],
+            parts_of(model)[0].dataset.source,
+        )
+        board = model.leaderboard
+        board = board.reset_index() if board.index.nlevels > 1 else board
 
         def write(names: tuple[str, ...]) -> None:
             with replacing_together(folder / name for name in names) as drafts:
                 draft = dict(zip(names, drafts, strict=True))
                 write_model(model, draft[MODEL_FILE])
-                write_table(model.leaderboard, draft[LEADERBOARD_FILE], source.dialect if source else None)
+                write_table(board, draft[LEADERBOARD_FILE], source.dialect if source else None)
                 draft[SUMMARY_FILE].write_text(json.dumps(summary, indent=2, default=str) + "\n", "utf-8")
                 if REPORT_FILE in draft:
                     write_report(model, draft[REPORT_FILE])
@@ -171,6 +177,22 @@ class Study:
                 (folder / REPORT_FILE).unlink(missing_ok=True)
                 warn(f"The model is saved in {folder}, without its report. `catsearch report` draws it.")
             raise
+
+    def join_outputs(self) -> None:
+        """With several targets, write the one model and the one report of them all."""
+        from catsearch.model.several import Outputs
+        from catsearch.store import read_model
+        from catsearch.store.translation import parts_of
+
+        if len(self.folders) > 1:
+            models = {
+                name: parts_of(read_model(folder / MODEL_FILE))[0] for name, folder in self.folders.items()
+            }
+            whole = Outputs.of(models)
+            self.save(
+                None, whole, whole.summary() | {"outputs": {name: self.summary(name) for name in models}}
+            )
+            say(f"Report of all outputs: {self.folder / REPORT_FILE}")
 
     def _drop_if_unused(self) -> None:
         """Leave no trace of a run that ended before it did any work."""

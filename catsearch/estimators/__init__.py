@@ -24,5 +24,6 @@ def load(path: str | PathLike[str]) -> CatSearchRegressor | GPRegressor:
         Fitted, and of the class that saved it.
     """
     model = read_model(path)
-    kind = CatSearchRegressor if not isinstance(model, Model) or model.origin.search else GPRegressor
-    return kind.from_model(model)  # type: ignore[arg-type]  # only a Model has no search
+    if isinstance(model, Model) and not model.origin.search:
+        return GPRegressor.from_model(model)
+    return CatSearchRegressor.from_model(model)

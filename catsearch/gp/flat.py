@@ -17,7 +17,7 @@ Response = tuple[float, float, np.ndarray]  # a table of results: its first mean
 
 
 @compiled
-def _unit(x: float, scale: np.ndarray) -> float:
+def unit_coordinate(x: float, scale: np.ndarray) -> float:
     """`scale` is the input's low and high end, its log's knee or else 0, and the steepest slope."""
     low, high, knee, steepest = scale[0], scale[1], scale[2], scale[3]
     width = high - low if high > low else 1.0
@@ -50,7 +50,7 @@ def means_at(
             lines[slot, 0] = slots[slot, 1] + z[i, slots[slot, 0]]
         for m in range(len(spans)):
             for j in range(x.shape[1]):
-                unit[j] = _unit(x[i, j], scales[m, j])
+                unit[j] = unit_coordinate(x[i, j], scales[m, j])
             first, last = spans[m, 0], spans[m, 1]
             for a in range(terms[first, 1], terms[last - 1, 2]):
                 j, rate = int(placings[a, 0]), placings[a, 2]

@@ -17,7 +17,7 @@ from catsearch.gp.crossvalidation import LeftOut, without_blocks
 from catsearch.kernels.inputs import Continuation, unit_coordinates
 from catsearch.kernels.outputs import OUTPUTS, Transform
 from catsearch.members.base import Member, register_member
-from catsearch.members.perceptron import PLANE, Shape, misses, trained
+from catsearch.members.perceptron import INPUT_SCALE, PLANE, Shape, mean_output, misses, trained
 
 N_NETWORKS, STEPS = 3, 45
 LEVERAGE = 0.15  # allowed for, since linearised leave-one-out keeps the features that the run helped to shape
@@ -69,7 +69,7 @@ class Networks(Member):
     def inputs(self, points: Points) -> np.ndarray:
         runs = self.runs
         return (
-            1.7
+            INPUT_SCALE
             * unit_coordinates(
                 points.x, runs.low, runs.high, self.logged, Continuation(runs.low, steepest=1.0)
             ).T
@@ -80,7 +80,21 @@ class Networks(Member):
         return np.array([self.shape.evaluate(w, x, points.z, False)[0] for w in self.weights])
 
     def mean(self, points: Points) -> np.ndarray:
-        return self.centre + self.unit * self._outputs(points).mean(axis=0)
+        x, z = np.ascontiguousarray(points.x), np.ascontiguousarray(points.z)
+        return self.centre + self.unit * mean_output(x, z, *self._flat)
+
+    @cached_property
+    def _flat(self) -> tuple[Any, ...]:
+        runs, shape = self.runs, self.shape
+        knees = np.where(np.isin(np.arange(len(runs.low)), self.logged), runs.low, 0.0)
+        scales = np.c_[runs.low, runs.high, knees, np.ones(len(knees))]
+        return (
+            scales,
+            np.array(runs.n_levels, np.intp),
+            np.array([*shape.widths, 1]),
+            shape.gain,
+            self.weights,
+        )
 
     def _linearised(self, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The Jacobian at the runs that count, and their residuals."""
@@ -182,5 +196,7 @@ class Networks(Member):
     @classmethod
     def from_state(cls, state: dict[str, Any], schema: Schema, runs: Runs) -> Self:
         shape = Shape(len(runs.low), runs.n_levels, tuple(state["widths"]), state["gain"])
+        if state["weights"].shape[1:] != (shape.size,):  # the compiled loops do not check their indices
+            raise ValueError("its networks do not match its columns")
         transform = OUTPUTS[state["output"]](runs.y).at(np.array(state["theta"]), np.array(state["knees"]))
         return cls(runs, shape, state["weights"], state["noise"], transform, tuple(state["logged"]))

@@ -10,7 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+from catsearch.gp.flat import unit_coordinate
+from catsearch.gp.jit import compiled
+
 PLANE = 2  # the dimensions of a level's point
+INPUT_SCALE = 1.7  # of an input's range
 _LEAST_NOISE = 1e-5
 
 
@@ -64,6 +68,39 @@ def _products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 def _bent(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     small = np.exp(-4 * np.abs(sums))
     return np.maximum(sums, 0) + np.log1p(small) / 4, np.where(sums > 0, 1, small) / (1 + small)
+
+
+@compiled
+def mean_output(
+    x: np.ndarray, z: np.ndarray, scales: np.ndarray, n_levels: np.ndarray, widths: np.ndarray, gain: float,
+    weights: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    """The mean of `evaluate` over some networks, from inputs in the user's units, with no cost per call."""
+    means, size = np.zeros(len(x)), x.shape[1] + PLANE * len(n_levels)
+    values, sums = np.empty(max(size, widths.max())), np.empty(widths.max())
+    for i in range(len(x)):
+        for k in range(len(weights)):
+            start, before = 0, size
+            for j in range(x.shape[1]):
+                values[j] = INPUT_SCALE * unit_coordinate(x[i, j], scales[j])
+            for f in range(len(n_levels)):
+                for axis in range(PLANE):
+                    known = z[i, f] < n_levels[f]
+                    values[x.shape[1] + PLANE * f + axis] = (
+                        weights[k, start + PLANE * z[i, f] + axis] if known else 0.0
+                    )
+                start += PLANE * n_levels[f]
+            for after in widths:
+                for b in range(after):
+                    total = weights[k, start + before * after + b]
+                    for a in range(before):
+                        total += values[a] * weights[k, start + a * after + b]
+                    sums[b] = total * gain / np.sqrt(before + 1)
+                for b in range(after):
+                    values[b] = max(sums[b], 0.0) + np.log1p(np.exp(-4 * abs(sums[b]))) / 4
+                start, before = start + (before + 1) * after, after
+            means[i] += sums[0] / len(weights)
+    return means
 
 
 def misses(t: np.ndarray, outputs: np.ndarray, sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

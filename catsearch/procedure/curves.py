@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
@@ -26,6 +26,7 @@ from catsearch.procedure import presets
 from catsearch.procedure.fitting import searched_model
 from catsearch.procedure.result import Request
 from catsearch.procedure.splits import Split, own_splits
+from catsearch.procedure.workers import count_workers, in_background
 from catsearch.space.bound import BoundSpace
 from catsearch.space.definition import SearchSpace
 
@@ -104,9 +105,7 @@ class _Predicted(NamedTuple):
     deviation: np.ndarray
 
 
-def _fold(
-    model: Callable[[Dataset, np.ndarray], Curves], dataset: Dataset, curves: np.ndarray, split: Split
-) -> tuple[np.ndarray, ...]:
+def _fold(model: "_Fitter", dataset: Dataset, curves: np.ndarray, split: Split) -> tuple[np.ndarray, ...]:
     training = replace(dataset, runs=dataset.runs.only(split.training), index=dataset.index[split.training])
     return model(training, curves).moments(dataset.runs.points.take(split.held_out))
 
@@ -202,11 +201,12 @@ def curve_model(
     model = fit(dataset, curves)
     progress("search", 0.4)
     shorter = fit._replace(trials=round(_FOLD_SHARE * trials), seconds=clock.length / 2 / max(len(splits), 1))
-    calls = (delayed(_fold)(shorter, dataset, curves[split.training], split) for split in splits)
+    tasks = [partial(_fold, shorter, dataset, curves[split.training], split) for split in splits]
     folds = []
-    for split, moments in zip(splits, Parallel(n_jobs, return_as="generator")(calls), strict=True):
-        folds.append(_Predicted(curves[split.held_out], *moments))
-        progress("validation", 0.4 + 0.6 * len(folds) / len(splits))
+    with in_background(tasks, count_workers(n_jobs)) as results:
+        for split, moments in zip(splits, results, strict=True):
+            folds.append(_Predicted(curves[split.held_out], *moments))
+            progress("validation", 0.4 + 0.6 * len(folds) / len(splits))
     # The runs' own residuals flatter the model, and the folds' are those of simpler models. So the wider
     # counts.
     with one_thread():

@@ -31,18 +31,39 @@ def preset(name: str) -> Preset:
     return PRESETS[name]
 
 
-def estimate_seconds(name: str, n_rows: int, n_inputs: int) -> float:
+def _step_seconds(rows: float, n_inputs: int, most_levels: int) -> float:
+    """Of one likelihood with its gradient."""
+    return (
+        5e-4
+        + rows**2 * (1.5e-8 + 1e-9 * n_inputs)
+        + 2e-11 * rows**3
+        + 2e-9 * rows * min(most_levels, 90) ** 2
+    )
+
+
+def least_seconds(n_rows: int, n_inputs: int, most_levels: int = 0) -> float:
+    """What no time limit can shorten: to check the runs, and to condition and calibrate one model on them."""
+    return 2.5 * _step_seconds(n_rows, n_inputs, most_levels)
+
+
+def estimate_seconds(
+    name: str, n_rows: int, n_inputs: int, most_levels: int = 0, curve: bool = False
+) -> float:
     """A rough cost on one core of a recent computer, good to a factor of about three."""
 
     def step(rows: float) -> float:
-        return 5e-4 + rows**2 * (1.5e-8 + 1e-9 * n_inputs) + 2e-11 * rows**3
+        return _step_seconds(rows, n_inputs, most_levels)
 
     def search(budget: Budget, rows: float) -> float:
-        final = 15 * budget.finalists * step(rows) if rows > budget.rows else 0.0
-        return (3 + budget.trials) * 18 * step(min(rows, budget.rows)) + final
+        first = min(rows, budget.first_rows(n_inputs, most_levels))
+        final = 12 * budget.finalists * step(rows) if rows > first else 0.0
+        return (6 + budget.on_rows(int(first) or 1).trials) * 14 * step(first) + final
 
     chosen = preset(name)
-    if chosen.fold is None:
-        return search(chosen.search, n_rows)
-    refits = chosen.repeats * 3 * chosen.shortlist * 18 * step(min(0.8 * n_rows, chosen.fold.rows))
-    return search(chosen.search, n_rows) + N_FOLDS * (search(chosen.fold, 0.8 * n_rows) + refits)
+    seconds = search(chosen.search, n_rows)
+    if chosen.fold is not None:
+        refits = (
+            chosen.repeats * 20 * 14 * step(min(0.8 * n_rows, chosen.fold.first_rows(n_inputs, most_levels)))
+        )
+        seconds += N_FOLDS * (search(chosen.fold, 0.8 * n_rows) + refits)
+    return seconds * (3.5 if curve else 1)

@@ -1,6 +1,7 @@
 """One whole search on one set of rows: explore, fit the committee, and promote to more rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -29,7 +30,8 @@ class Search:
         self.space, self.budget, self.seed, self.clock = space, budget, seed, clock
         self.journal, self.n_jobs = journal, n_jobs
         runs = space.runs
-        first = max(budget.rows, 3 * max(runs.n_levels, default=0), 4 * len(runs.low))
+        first = budget.first_rows(len(runs.low), max(runs.n_levels, default=0))
+        self.budget = budget = budget.on_rows(min(first, len(runs)))
         self.sizes = [len(runs)]
         while self.sizes[0] > 1.25 * first:
             self.sizes.insert(0, max(first, self.sizes[0] // heuristics.ROWS_GROWTH))
@@ -37,7 +39,7 @@ class Search:
         exploring = clock if len(self.sizes) == 1 else clock.from_now().first(heuristics.EXPLORING_SHARE)
         options = OptimiserOptions(budget.iterations, budget.tolerance, clock=exploring)
         stated = {kernel for structure in space.stated for _, kernel in structure.core.levels}
-        sample = self._sample(self.sizes[0])
+        sample = replace(self._sample(self.sizes[0]), largest_jacobian=budget.largest_jacobian)
         self.pool = CandidatePool(
             sample, options, seed, journal.within(sample.runs), self.hypotheses.kernels | stated
         )
@@ -74,7 +76,7 @@ class Search:
             if candidate not in found.values():
                 found[name] = candidate
             if (
-                len(self.sizes) > 1
+                len(self.space.runs) > 1.25 * self.budget.rows
                 or self.discount(found["plain"].fitted.corrected_error) < heuristics.SMALLEST_WEIGHT
             ):
                 break

@@ -52,6 +52,7 @@ class BoundSpace:
     member_kinds: dict[str, type[Member]] = field(default_factory=lambda: dict(MEMBER_KINDS))
     all_runs: Runs | None = None  # of which `runs` are a sample, and which the winner must fit in the end
     stated: tuple[Structure, ...] = ()
+    largest_jacobian: float = np.inf  # that the search's budget allows a level kernel
 
     @classmethod
     def checked(cls, definition: SearchSpace, schema: Schema, runs: Runs) -> "BoundSpace":
@@ -181,7 +182,7 @@ class BoundSpace:
     def affords(self, kernel: LevelKernel) -> bool:
         """Whether the runs can tell the kernel's parameters, at a bearable cost."""
         most = max(min(heuristics.PARAMETERS_PER_RUN * len(self.runs), heuristics.MOST_PARAMETERS), 1)
-        return kernel.n_free <= most and kernel.size * kernel.n_levels**2 <= heuristics.LARGEST_JACOBIAN
+        return kernel.n_free <= most and kernel.size * kernel.n_levels**2 <= self.largest_jacobian
 
     def affords_trend(self, structure: Structure) -> bool:
         count = len(structure.inputs)

@@ -14,9 +14,8 @@ from catsearch.data.atomic import replacing
 from catsearch.data.swelling import HARMLESS_BYTES, swells
 from catsearch.errors import InputError
 from catsearch.gp.threads import one_thread
-from catsearch.model.fitted import Model
 from catsearch.store import format_1, format_2
-from catsearch.store.translation import FORMAT, model_from, translated
+from catsearch.store.translation import FORMAT, AnyModel, model_from, translated
 
 __all__ = ["FORMAT", "is_as_written", "read_model", "write_model"]
 
@@ -24,7 +23,7 @@ _LARGEST_ARRAYS = 2**29  # bytes in all: four times the largest table of descrip
 _MIGRATIONS = {1: format_1.migrated, 2: format_2.migrated}  # each turns its format into the next
 
 
-def write_model(model: Model, path: str | PathLike[str]) -> None:
+def write_model(model: AnyModel, path: str | PathLike[str]) -> None:
     """Save a model. An earlier file at that path stays whole if this fails.
 
     Parameters
@@ -53,7 +52,7 @@ def _seal(archive: zipfile.ZipFile) -> bytes:
     return hashlib.sha256(ascii(parts).encode()).hexdigest().encode()
 
 
-def read_model(path: str | PathLike[str]) -> Model:
+def read_model(path: str | PathLike[str]) -> AnyModel:
     """Open a saved model of any released format, without importing scikit-learn, optuna or pymoo.
 
     Parameters
@@ -62,7 +61,7 @@ def read_model(path: str | PathLike[str]) -> Model:
 
     Returns
     -------
-    Model
+    Model, Outputs or Curves
 
     Raises
     ------

@@ -11,16 +11,23 @@ from catsearch.model.several import Outputs
 from catsearch.store.single import FORMAT, Arrays, Plain, fetched, filed, plain_model, single_model
 from catsearch.version import __version__
 
-__all__ = ["FORMAT", "AnyModel", "model_from", "translated"]
+__all__ = ["FORMAT", "AnyModel", "model_from", "parts_of", "translated"]
 
 AnyModel = Model | Outputs | Curves
+
+
+def parts_of(model: AnyModel) -> list[Model]:
+    """The models of one result each, of which it is made."""
+    if isinstance(model, Model):
+        return [model]
+    return list(model.parts if isinstance(model, Curves) else model.models.values())
 
 
 def translated(model: AnyModel) -> tuple[Plain, Arrays]:
     """The contents of `model.json` and of `arrays.npz`. The names of part k's arrays start with k/."""
     if isinstance(model, Model):
         return plain_model(model)
-    parts = list(map(plain_model, model.parts if isinstance(model, Curves) else model.models.values()))
+    parts = list(map(plain_model, parts_of(model)))
     arrays = {f"{k}/{name}": array for k, (_, own) in enumerate(parts) for name, array in own.items()}
     description = {"format": FORMAT, "written_by": __version__, "parts": [part for part, _ in parts]}
     if isinstance(model, Outputs):
