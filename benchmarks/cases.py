@@ -14,10 +14,11 @@ from scipy.stats import norm
 from threadpoolctl import threadpool_limits
 
 from benchmarks import functions, problems
+from benchmarks.simulators import SIMULATORS
 from catsearch import CatSearchRegressor
 from catsearch.procedure.presets import PRESETS
 
-SUITES = ("published", "development", "untouched", "real")
+SUITES = ("published", "development", "untouched", "simulators", "real")
 MIDPOINTS = (np.arange(100) + 0.5) / 100
 PROBABILITIES = np.r_[0.025, MIDPOINTS, 0.975]
 
@@ -35,6 +36,9 @@ def cases(suite: str, seeds: Iterable[int], tables: Path | None = None) -> Itera
         if suite == "published":
             for name, problem in problems.PROBLEMS.items():
                 yield Case(name, seed, *problems.split(name, problem.sizes[1], seed), False)
+        elif suite == "simulators":
+            for name, problem in SIMULATORS.items():
+                yield Case(name, seed, *problems.split(name, problem.sizes[0], seed, SIMULATORS), False)
         elif suite == "real":
             yield from _real_cases(tables, seed)
         else:
@@ -82,7 +86,7 @@ def score_catsearch(case: Case, preset: str, **options) -> dict[str, object]:
     model = CatSearchRegressor(preset, n_jobs=1, **options).fit(case.train.drop(columns="y"), case.train["y"])
     row = {"model": preset, "problem": case.problem, "seed": case.seed, "fit_s": time.process_time() - start}
     row |= scores_of(model, case)
-    row["leader_crps"] = scores_of(model.candidate(model.weights_.idxmax()), case)["crps"]
+    row["leader_crps"] = scores_of(model.candidate(model.model_.member_rows[0]), case)["crps"]
     return row | {"reported": np.sqrt(1 - model.validation_["q2"]) if model.validation_ else np.nan}
 
 

@@ -5,6 +5,7 @@ Each part rewrites its own rows of reports/speed.md. Run it on an otherwise idle
 
 import argparse
 import multiprocessing
+import os
 import resource
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -132,6 +134,49 @@ def predictions() -> Iterator[Row]:
     yield "A million intervals", ours, "BoTorch, in batches of 500", _million(True)[0], remark
 
 
+def one_row() -> Iterator[Row]:
+    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+    train = next(case for case in cases("published", [21]) if case.problem == "piston").train
+    model, X = _fit(CatSearchRegressor(), train), train.drop(columns="y")
+    hot = pd.get_dummies(X).to_numpy(float)
+    peer = GaussianProcessRegressor(
+        kernels.Matern(hot.std(axis=0), nu=2.5) + kernels.WhiteKernel(), optimizer=None
+    )
+    theirs = seconds(partial(peer.fit(hot, train["y"]).predict, hot[:1]), 500)
+    calls = {
+        "function()": partial(model.function(), **X.iloc[0].to_dict()),
+        "predict": partial(model.predict, X[:1]),
+    }
+    for name, call in calls.items():
+        yield f"One row through `{name}`", seconds(call, 200), "scikit-learn's GP", theirs, ""
+
+
+def shapes() -> Iterator[Row]:
+    _fit(CatSearchRegressor("fast"), synthetic(40))
+    few, many = (_scale("fast", 600, (count,)) for count in (8, 200))
+    yield "`fast`, 600 rows, 200 levels", many[0], "8 levels", few[0], f"RRMSE {many[1]:.3g} and {few[1]:.3g}"
+    spent, error = _scale("fast", 1500, (500,))
+    yield "`fast`, 1,500 rows, 500 levels", spent, "", np.nan, f"RRMSE {error:.3g}"
+    table, times = synthetic(100), np.linspace(0, 1, 1000)
+    curves = table[["y"]].to_numpy() * np.exp(-times) + np.sin((3 + 4 * table[["x4"]].to_numpy()) * times)
+    spent = seconds(partial(CatSearchRegressor(curve=True).fit, table.drop(columns="y"), curves))
+    yield (
+        "A curve of 1,000 points",
+        spent,
+        "one result",
+        seconds(partial(_fit, CatSearchRegressor(), table)),
+        "",
+    )
+
+
+def first_fit() -> Iterator[Row]:
+    script = "from benchmarks import speed as s; s._fit(s.CatSearchRegressor('fast'), s.synthetic(60))"
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
+        cold, warm = (command_seconds(sys.executable, "-c", script, repeats=1) for _ in range(2))
+    yield "The first `fast` fit after installing", cold, "the next one", warm, ""
+
+
 def _scale(preset: str, rows: int, levels: tuple[int, ...]) -> tuple[float, float]:
     train, test = synthetic(rows, levels=levels), synthetic(500, levels=levels, seed=1)
     return _timed_error(partial(_fit, CatSearchRegressor(preset), train), test)
@@ -140,7 +185,6 @@ def _scale(preset: str, rows: int, levels: tuple[int, ...]) -> tuple[float, floa
 def scale() -> Iterator[Row]:
     for name, rows, levels in (
         ("5,000 rows", 5000, (8,)),
-        ("200 levels", 1000, (200,)),
         ("12 factors", 300, (5,) * 12),
     ):
         spent, error, memory = _in_new_process(partial(_scale, "fast", rows, levels))
@@ -171,7 +215,20 @@ def commands() -> Iterator[Row]:
 
 
 PARTS = {
-    part.__name__: part for part in (likelihood, searches, smt, large, predictions, scale, cores, commands)
+    part.__name__: part
+    for part in (
+        likelihood,
+        searches,
+        smt,
+        large,
+        predictions,
+        one_row,
+        shapes,
+        first_fit,
+        scale,
+        cores,
+        commands,
+    )
 }
 
 

@@ -30,6 +30,7 @@ class OwnResiduals(NamedTuple):
     log_likelihoods: np.ndarray  # on the grid
     leverage: float  # the mean leverage of a run on the hyperparameters
     squared_error: float  # in the units of y
+    few_scored: bool = False  # a few fine runs, too few to vouch for a structure that was chosen on them
 
 
 def _scale(log_size: np.ndarray | float, tail: float) -> np.ndarray:
@@ -66,7 +67,9 @@ def own_residuals(ensemble: Ensemble) -> OwnResiduals | None:
     runs = ensemble.runs
     if runs.constant or len(runs) < _FEWEST_RUNS:
         return None
-    leverage = float(ensemble.weights @ [member.left_out.leverage.mean() for member in ensemble.members])
+    leverage = float(
+        ensemble.weights @ [member.left_out.leverage[runs.scored].mean() for member in ensemble.members]
+    )
     left_out = ensemble.left_out()
     medians = [
         np.clip(t.inverse(mean), *ensemble.limits)
@@ -77,7 +80,7 @@ def own_residuals(ensemble: Ensemble) -> OwnResiduals | None:
     found = log_likelihoods(left_out.take(rows), runs.y[rows], heuristics.OPTIMISM * leverage)
     # Many exact runs would otherwise shrink the intervals of a few noisy ones to nothing.
     found[:, np.exp(2 * _LOG_SIZES) < heuristics.NOISE_KEPT * _noise_share(ensemble)] = -np.inf
-    return OwnResiduals(found, leverage, error)
+    return OwnResiduals(found, leverage, error, len(rows) < len(runs))
 
 
 def _noise_share(ensemble: Ensemble) -> float:
@@ -100,7 +103,8 @@ def calibration_from(
     if own is None:
         return Calibration()
     likeness = min(own.squared_error / held_out_error, 1.0) if held_out_error > 0 else 0.0
-    log_posterior = _LOG_PRIOR + own.log_likelihoods + heuristics.HELD_OUT_WEIGHT * likeness * held_out
+    weight = 1.0 if own.few_scored else heuristics.HELD_OUT_WEIGHT * likeness
+    log_posterior = _LOG_PRIOR + own.log_likelihoods + weight * held_out
     posterior = np.exp(log_posterior - log_posterior.max())
     posterior /= posterior.sum()
     # How much optimism is left is itself uncertain, and a mixture of scales has heavier tails.

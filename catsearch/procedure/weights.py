@@ -15,8 +15,13 @@ from catsearch.search.ranking import distinct, scorer_for
 SEARCHED = "searched"
 
 
-def average_weights(ranked: list[Candidate], rule: str, most: int) -> dict[Candidate, float]:
-    """Within the searched part: positive weights that sum to 1, for at most `most` candidates."""
+def average_weights(
+    ranked: list[Candidate], rule: str, most: int, by_error: bool = False
+) -> dict[Candidate, float]:
+    """Within the searched part: positive weights that sum to 1, for at most `most` candidates.
+
+    `by_error` is for a few fine runs among many coarse ones, of which the evidence would hardly take notice.
+    """
     score = scorer_for(ranked)
     if rule == "bic":
         ranked = sorted(ranked, key=lambda candidate: candidate.fitted.bic)
@@ -26,6 +31,9 @@ def average_weights(ranked: list[Candidate], rule: str, most: int) -> dict[Candi
     else:
         scores = np.array([-member.fitted.bic / 2 if rule == "bic" else score(member) for member in members])
         weights = np.exp(-(((scores - scores.max()) / heuristics.TEMPERATURE) ** 2))
+    if by_error:
+        errors = np.array([member.fitted.corrected_error for member in members])
+        weights *= errors.min() / errors
     weights[weights < heuristics.SMALLEST_WEIGHT * weights.sum()] = 0
     return {member: weight for member, weight in zip(members, weights / weights.sum(), strict=True) if weight}
 

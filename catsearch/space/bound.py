@@ -156,6 +156,7 @@ class BoundSpace:
         runs, allowed = self.runs, self.definition.links
         enough = len(runs) >= heuristics.FEWEST_RUNS_FOR_FITTED_OUTPUT
         soft = enough and runs.noise_std is None and "none" in self.outputs and not runs.constant
+        soft = soft and runs.finest is None  # it would hide how the fine runs follow the coarse ones
         # With nearly all results on a limit, little would pin the scale of the process.
         censored = (
             runs.sides.any() and np.sum(runs.sides == 0) >= heuristics.FEWEST_RUNS_FOR_FITTED_OUTPUT / 2
@@ -241,7 +242,12 @@ class BoundSpace:
             ranked = np.argsort(-counts, kind="stable").tolist()
             if named or (len(counts) <= heuristics.MOST_FIDELITIES and counts.max() >= 2 * counts.min()):
                 ranked.sort(key=lambda code: (f, code) == runs.finest)
-                yield autoregressive(smooth, f, len(counts), ranked)
+                yield (structure := autoregressive(smooth, f, len(counts), ranked))
+                # A common trend lets the correction be exactly a straight line.
+                if "linear" in self.definition.trends and self.affords_trend(
+                    sloped := replace(structure, trend="linear")
+                ):
+                    yield sloped
         own: dict[tuple[int, int], tuple[int, ...]] = {}  # the conditional inputs of each factor's levels
         for name, condition in self.schema.conditions.items():
             j, f = self.schema.numeric_index(name), self.schema.factor_index(condition.factor)
