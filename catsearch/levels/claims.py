@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import gammaln, logsumexp
 
 from catsearch.gp.criteria import DECISIVE
 from catsearch.levels.partitions import PRIOR, WIDTHS, Partitions, same_group
@@ -44,9 +44,9 @@ def judged(claim: Claim, partitions: Partitions | None) -> dict[str, Any]:
             best = partitions.best[0]
             agreed = 1 < len(set(best)) < len(best) and not _contradict(best, claim.membership)
         else:
-            evidence, (path, rival) = partitions.path_evidence(np.array(claim.content)), partitions.best_path
+            evidence, path = partitions.path_evidence(np.array(claim.content), True), partitions.best_path[0]
             if claim.content not in (tuple(path), tuple(path[::-1])):
-                lead = evidence - rival
+                lead = evidence - partitions.path_evidence(path, True) + gammaln(len(path) + 1) - np.log(2)
         gain = evidence - max(partitions.no_effect, partitions.apart)
     if np.isnan(gain):
         verdict = "untested"

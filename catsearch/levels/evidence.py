@@ -73,9 +73,14 @@ class Whitened(NamedTuple):
         groups = GroupSums(*(np.tensordot(members, part, 1) for part in self.sums(shares)))
         return float(groups.log_evidence(shares).sum()) + self.log_prior
 
-    def of_path(self, order: np.ndarray) -> float:
-        """With β a smooth function of the place in this order: a Matérn 3/2 process."""
-        count, places = len(order), np.argsort(order) / len(order)
+    def of_path(self, order: np.ndarray, even: bool = True) -> float:
+        """With β a smooth function of the place in this order: a Matérn 3/2 process.
+
+        Unless the places are `even`, they follow the measured steps, at a cost of one nat for each.
+        """
+        steps = np.linalg.norm(np.diff(self.means[order] * np.sqrt(self.lengths), axis=0), axis=1)
+        reached = np.r_[0, np.cumsum(np.ones(len(steps)) if even else steps / (steps.mean() or 1.0))]
+        count, places = len(order), reached[np.argsort(order)] / len(order)
         gaps = np.abs(places - places[:, None])
         values, vectors = np.linalg.eigh(self.precisions)
         roots = vectors * np.sqrt(np.maximum(values, 1e-12))[:, None]
@@ -84,12 +89,12 @@ class Whitened(NamedTuple):
         for length in _PATH_LENGTHS:
             smooth = (1 + gaps / length) * np.exp(-gaps / length)
             for share in _PATH_SHARES:
-                prior = smooth / (1 - smooth.mean()) + share * np.eye(count)
+                prior = smooth / max(1 - smooth.mean(), 0.01) + share * np.eye(count)
                 matrix = (inner * prior[:, None, :, None]).reshape(len(measured), -1)
                 root = np.linalg.cholesky(matrix + np.eye(len(matrix)))
                 left = solve_triangular(root, measured, lower=True)
                 found.append((measured @ measured - left @ left) / 2 - np.log(root.diagonal()).sum())
-        return float(logsumexp(found) - np.log(len(found))) + self.log_prior
+        return float(logsumexp(found) - np.log(len(found))) + self.log_prior - (0 if even else count - 2)
 
 
 def _in_axes_of(spread: np.ndarray, measured: Measurements, log_prior: float) -> Whitened:

@@ -66,8 +66,11 @@ class Partitions:
         found = [one.of_partition(membership, widths) for one in self.spreads for widths in readings]
         return float(logsumexp(found) - np.log(len(readings)))
 
-    def path_evidence(self, order: np.ndarray) -> float:
-        return float(logsumexp([one.of_path(order) for one in self.spreads]))
+    def path_evidence(self, order: np.ndarray, stated: bool = False) -> float:
+        """A stated order may have long steps and short ones. A found one may not, or it could mimic groups."""
+        spacings = (True, False) if stated else (True,)
+        found = [one.of_path(order, even) for one in self.spreads for even in spacings]
+        return float(logsumexp(found) - np.log(len(spacings)))
 
     @cached_property
     def best_path(self) -> tuple[np.ndarray, float]:

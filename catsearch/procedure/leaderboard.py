@@ -34,20 +34,22 @@ def leaderboard(
     if not (front and np.isfinite(sum(columns[name] for name in front)).any()):
         front = TRADE_OFF
     table["pareto"] = on_front(table, front, ties=False)
-    if len(errors := table["loo_rmse"].dropna()):
+    if len(errors := pd.Series([row.get("error") for row in rows], dtype=float).dropna()):
         # The one-standard-error rule of Breiman et al. (1984).
-        good = table[table["loo_rmse"] <= errors.min() * rows[errors.idxmin()]["noise_margin"]]
-        table.loc[good.sort_values(["n_parameters", "loo_rmse", "miscalibration"]).index[0], "simplest"] = (
-            True
-        )
+        good = table.loc[errors.index[errors <= errors.min() * rows[errors.idxmin()]["noise_margin"]]]
+        table.loc[
+            good.sort_values(["n_parameters", "pareto", "loo_rmse"], ascending=[True, False, True]).index[0],
+            "simplest",
+        ] = True
     return table, front
 
 
 def trade_off(fit: Fit, runs: Runs) -> dict[str, float]:
     """The criteria of the default front. The error has two digits, since closer ones are ties."""
-    squares = fit.loo_errors**2
+    squares, error = fit.loo_errors**2, float(np.sqrt(fit.corrected_error) * runs.y.std())
     return {
-        "loo_rmse": float(f"{np.sqrt(fit.corrected_error) * runs.y.std():.2g}"),
+        "loo_rmse": float(f"{error:.2g}"),
+        "error": error,
         "n_parameters": fit.n_parameters,
         "miscalibration": criteria.miscalibration(fit.loo_iae, fit.n_rows),
         "noise_margin": float(np.sqrt(1 + squares.std() / (squares.mean() or 1.0) / np.sqrt(len(squares)))),
