@@ -275,7 +275,6 @@ def spoilt(name, cell, rows=X):
         (X, Y.mask(Y.index == 14), "'flow', row 14 is empty"),
         (X, np.ma.array(Y, mask=Y.index == 14), "'y', row 14 is empty"),
         (X, "flow", "Give the column itself"),
-        (X, np.c_[Y, Y], "one model for each output"),
         (X, Y[1:], "48 rows, but 'flow' has 47"),
         (X, X["soil"], "row 0 holds 'clay'"),
         (X, 1e200 * Y, "'flow'.*Change its units"),

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from catsearch import CatSearchRegressor
+from catsearch import CatSearchRegressor, load
 from catsearch.cli import main
 from catsearch.cli.signals import interruptible
 from catsearch.cli.study import FILES, Study, _folder_names
@@ -356,8 +356,8 @@ def test_stopped_study_keeps_its_best_model_and_resumes(study, searches):
     assert "Resuming" in run(*both)
     assert [estimator.model_.schema.target for estimator in searches] == ["z", "y", "y"]
     np.testing.assert_allclose(means("study/y"), means(study), rtol=1e-6)
-    assert sorted(path.name for path in Path("study").iterdir()) == ["y", "z"]
-    assert "several models" in run("predict", "study", "runs.csv", status=2)
+    assert sorted(path.name for path in Path("study").iterdir() if path.is_dir()) == ["y", "z"]
+    assert list(load("study/model.catsearch").model_.models) == ["z", "y"]
 
 
 def test_ctrl_c_inside_compiled_code_is_still_an_interrupt():

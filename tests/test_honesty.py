@@ -95,8 +95,8 @@ def test_intervals_hold_on_noisy_runs(on_noise):
 
 
 def test_calibration_makes_intervals_hold_on_a_simulator():
-    """Uncalibrated, they cover about 84%."""
-    splits = [problems.split("borehole", 72, seed) for seed in range(5)]
+    """Uncalibrated, they cover about 78%."""
+    splits = [problems.split("otl", 48, seed) for seed in range(5)]
     covered = [coverage(fast(a.drop(columns="y"), a.y), b.drop(columns="y"), b.y) for a, b in splits]
     assert 0.9 < np.mean(covered) < 0.98
 
@@ -113,7 +113,7 @@ def test_the_committee_beats_the_searched_leaders_on_noisy_runs(on_noise, monkey
 def test_leave_one_out_in_the_ranking_finds_the_exact_model():
     """By evidence alone, a simpler structure leads here, with many times the error."""
     errors = []
-    for seed in range(3):
+    for seed in range(5):
         train, test = problems.split("goldstein", 54, seed)
         errors.append(relative_error(fast(train.drop(columns="y"), train.y), test.drop(columns="y"), test.y))
     assert np.median(errors) < 0.01

@@ -31,6 +31,7 @@ from catsearch.kernels import (
     level_kernel,
     register,
 )
+from catsearch.kernels.partial import Only
 from catsearch.kernels.prior import prior
 from tests.oracle import PROFILES, differences
 
@@ -83,7 +84,9 @@ def test_matrix_is_a_covariance_throughout_the_box(kernel):
     corners = np.where(np.random.default_rng(0).random((5, kernel.size)) < 0.5, lower, upper)
     for theta in (centre, lower, upper, drawn(kernel), *corners):
         assert_covariance(T := kernel.matrix(theta))
-        assert T.diagonal().min() > 0
+        assert np.flatnonzero(T.diagonal()).tolist() == list(
+            kernel.levels if isinstance(kernel, Only) else range(len(T))
+        )
         assert np.isfinite(kernel.jacobian(theta, T)).all()
 
 

@@ -65,9 +65,9 @@ def test_it_is_averaged_and_calibrated(model):
     ensemble = model.model_.ensemble
     assert model.leaderboard_.set_index("structure").loc["ridge", "weight"] > 0.02
     points = model.model_.schema.encode(NEW)
-    own = ensemble.members[-1].mean(points)
-    assert isinstance(ensemble.members[-1], Ridge)
-    np.testing.assert_allclose(ensemble.predictive(points).member_moments()[0][-1], own, atol=1e-6)
+    (place,) = (k for k, member in enumerate(ensemble.members) if isinstance(member, Ridge))
+    own = ensemble.members[place].mean(points)
+    np.testing.assert_allclose(ensemble.predictive(points).member_moments()[0][place], own, atol=1e-6)
     low, high = model.predict_interval(NEW).T
     assert 0.9 < NEW_Y.between(low, high).mean() < 0.995
     assert model.sample_y(NEW[:5], 4000).mean(axis=1) == pytest.approx(model.predict(NEW[:5]), abs=0.1)
@@ -109,7 +109,7 @@ def test_a_kernel_registered_in_a_script_reaches_the_workers(tmp_path):
 
         fitting._SECONDS_WORTH_A_POOL = 0
         X, y = table()
-        models = [cheap("balanced", 16, {"levels": ["cs", "mine"]}, n_jobs=n).fit(X, y) for n in (1, 2)]
+        models = [cheap("balanced", 16, {"levels": ["mine"]}, n_jobs=n).fit(X, y) for n in (1, 2)]
         assert_same_result(*models, X)
         assert models[0].leaderboard_["structure"].str.contains("mine").any()
     """

@@ -102,9 +102,8 @@ def test_no_structure_appears_twice(n_levels):
     model = cheap(trials=40).fit(X[rows], Y[rows])
     structures = [estimate.structure for estimate in model.model_.estimates.values()]
     assert len(set(structures)) == len(structures) > 30
-    means = np.array(
-        [model.candidate(row).predict(X[rows]) for row in model.weights_.index[model.weights_ > 0]]
-    )
+    weighted = [row for row in model.model_.estimates if model.weights_[row] > 0]
+    means = np.array([model.candidate(row).predict(X[rows]) for row in weighted])
     assert len(np.unique(means.round(6), axis=0)) == len(means)
 
 

@@ -181,7 +181,7 @@ def test_retired_options_and_moves_do_not_stop_a_saved_model(model, path):
 def test_parameters_are_found_by_name_and_not_by_place(model, path):
     def reverse(description, _):
         for member in description["outputs"][0]["members"]:
-            member["state"]["parameters"].reverse()
+            member["state"].get("parameters", []).reverse()
 
     rewrite(path, reverse)
     assert_same_result(catsearch.load(path), model, NEW)

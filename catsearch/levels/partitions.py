@@ -67,7 +67,7 @@ class Partitions:
         return float(logsumexp(found) - np.log(len(readings)))
 
     def path_evidence(self, order: np.ndarray, stated: bool = False) -> float:
-        """A stated order may have long steps and short ones. A found one may not, or it could mimic groups."""
+        """A stated order may have long steps and short ones. With those a found one would mimic groups."""
         spacings = (True, False) if stated else (True,)
         found = [one.of_path(order, even) for one in self.spreads for even in spacings]
         return float(logsumexp(found) - np.log(len(spacings)))

@@ -21,10 +21,19 @@ from catsearch.members.perceptron import INPUT_SCALE, PLANE, Shape, mean_output,
 
 N_NETWORKS, STEPS = 3, 45
 LEVERAGE = 0.15  # allowed for, since linearised leave-one-out keeps the features that the run helped to shape
-_STEEPEST_SHARE, _FRONT = (
-    0.2,
-    0.7,
-)  # of the runs; and of all squared slope, which marks a front if they hold it
+_STEEPEST_SHARE = 0.2  # of the runs
+_FRONT = 0.7  # of all squared slope, which marks a front if the steepest runs hold it
+_ROWS_PER_CHUNK = 512  # so that a chunk's Jacobian stays in the cache
+
+
+def _varying(runs: Runs) -> tuple[np.ndarray, np.ndarray]:
+    """The inputs and the factors that the networks see, so that a constant column changes nothing."""
+    return np.flatnonzero(runs.high > runs.low), np.flatnonzero(np.array(runs.n_levels) > 1)
+
+
+def shape_for(runs: Runs, *layers: Any) -> Shape:
+    inputs, factors = _varying(runs)
+    return Shape(len(inputs), tuple(runs.n_levels[f] for f in factors), *layers)
 
 
 @register_member("networks")
@@ -39,13 +48,9 @@ class Networks(Member):
         logged: tuple[int, ...],
     ) -> None:
         super().__init__(runs)
-        self.shape, self.weights, self.noise, self.transform, self.logged = (
-            shape,
-            weights,
-            noise,
-            transform,
-            logged,
-        )
+        self.shape, self.weights, self.noise = shape, weights, noise
+        self.transform, self.logged = transform, logged
+        self._inputs, self._factors = _varying(runs)
         t = transform.forward(runs.y)[0]
         self.centre, self.unit = float(t.mean()), float(t.std())
         self._t = (t - self.centre) / self.unit
@@ -55,32 +60,28 @@ class Networks(Member):
         cls, runs: Runs, seed: int, transform: Transform | None = None, logged: tuple[int, ...] = ()
     ) -> Self:
         """On the scale of y and of the inputs, or on these."""
-        shape, rng = Shape(len(runs.low), runs.n_levels), np.random.default_rng(seed)
+        shape, rng = shape_for(runs), np.random.default_rng(seed)
         transform = transform or OUTPUTS["none"](runs.y).at(np.empty(0))
         starts = 0.3 * rng.standard_normal((N_NETWORKS, shape.size))
-        starts[:, : PLANE * sum(runs.n_levels)] /= 5
+        starts[:, : PLANE * sum(shape.n_levels)] /= 5
         untrained = cls(runs, shape, starts, 0.0, transform, logged)
         # Rounded, so that a change of units leaves the same bits to train on.
-        x, t = untrained.inputs(runs.points).round(7), untrained._t.round(7)
-        found = [trained(shape, start, x, runs.points.z, t, runs.sides, STEPS) for start in starts]
+        (x, z), t = untrained._fed(runs.points), untrained._t.round(7)
+        found = [trained(shape, start, x.round(7), z, t, runs.sides, STEPS) for start in starts]
         weights, noises = map(np.array, zip(*found, strict=True))
         return cls(runs, shape, weights, float(noises.mean()), transform, logged)
 
-    def inputs(self, points: Points) -> np.ndarray:
-        runs = self.runs
-        return (
-            INPUT_SCALE
-            * unit_coordinates(
-                points.x, runs.low, runs.high, self.logged, Continuation(runs.low, steepest=1.0)
-            ).T
-        )
+    def _fed(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
+        low, high = self.runs.low, self.runs.high
+        units = unit_coordinates(points.x, low, high, self.logged, Continuation(low, steepest=1.0))
+        return INPUT_SCALE * units[self._inputs].T, points.z[:, self._factors]
 
     def _outputs(self, points: Points) -> np.ndarray:
-        x = self.inputs(points)
-        return np.array([self.shape.evaluate(w, x, points.z, False)[0] for w in self.weights])
+        x, z = self._fed(points)
+        return np.array([self.shape.evaluate(w, x, z, False)[0] for w in self.weights])
 
     def mean(self, points: Points) -> np.ndarray:
-        x, z = np.ascontiguousarray(points.x), np.ascontiguousarray(points.z)
+        x, z = points.x.take(self._inputs, axis=1), points.z.take(self._factors, axis=1)
         return self.centre + self.unit * mean_output(x, z, *self._flat)
 
     @cached_property
@@ -88,17 +89,12 @@ class Networks(Member):
         runs, shape = self.runs, self.shape
         knees = np.where(np.isin(np.arange(len(runs.low)), self.logged), runs.low, 0.0)
         scales = np.c_[runs.low, runs.high, knees, np.ones(len(knees))]
-        return (
-            scales,
-            np.array(runs.n_levels, np.intp),
-            np.array([*shape.widths, 1]),
-            shape.gain,
-            self.weights,
-        )
+        counts, widths = np.array(shape.n_levels, np.intp), np.array([*shape.widths, 1])
+        return scales[self._inputs], counts, widths, shape.gain, self.weights
 
     def _linearised(self, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The Jacobian at the runs that count, and their residuals."""
-        outputs, J = self.shape.evaluate(w, self.inputs(self.runs.points), self.runs.points.z)
+        outputs, J = self.shape.evaluate(w, *self._fed(self.runs.points))
         residual, active = misses(self._t, outputs, self.runs.sides)
         return J * active[:, None], residual
 
@@ -112,18 +108,20 @@ class Networks(Member):
 
     def _loadings(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
         """The mean, and a matrix whose rows' inner products are the covariance."""
-        outputs, J = (
-            self._outputs(points),
-            self.shape.evaluate(self.weights[0], self.inputs(points), points.z)[1],
-        )
+        x, z = self._fed(points)
+        outputs, J = self._outputs(points), self.shape.evaluate(self.weights[0], x, z)[1]
         mean = outputs.mean(axis=0)
-        unseen = np.sqrt(np.sum(points.z >= self.runs.n_levels, axis=1))
+        unseen = np.sqrt(np.sum(z >= self.shape.n_levels, axis=1))
         loadings = np.c_[J @ self._root, (outputs - mean).T / np.sqrt(len(outputs)), unseen]
         return self.centre + self.unit * mean, self.unit * loadings
 
     def predict(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
-        mean, loadings = self._loadings(points)
-        return mean, np.einsum("ij,ij->i", loadings, loadings)
+        mean, variance = np.empty((2, points.n_rows))
+        for start in range(0, points.n_rows, _ROWS_PER_CHUNK):
+            rows = slice(start, start + _ROWS_PER_CHUNK)
+            mean[rows], loadings = self._loadings(points.take(rows))
+            variance[rows] = np.einsum("ij,ij->i", loadings, loadings)
+        return mean, variance
 
     def covariance(self, points: Points, others: Points | None = None) -> np.ndarray:
         left = self._loadings(points)[1]
@@ -195,7 +193,7 @@ class Networks(Member):
 
     @classmethod
     def from_state(cls, state: dict[str, Any], schema: Schema, runs: Runs) -> Self:
-        shape = Shape(len(runs.low), runs.n_levels, tuple(state["widths"]), state["gain"])
+        shape = shape_for(runs, tuple(state["widths"]), state["gain"])
         if state["weights"].shape[1:] != (shape.size,):  # the compiled loops do not check their indices
             raise ValueError("its networks do not match its columns")
         transform = OUTPUTS[state["output"]](runs.y).at(np.array(state["theta"]), np.array(state["knees"]))

@@ -7,7 +7,7 @@ import numpy as np
 from catsearch import heuristics
 from catsearch.clock import Clock
 from catsearch.members import Borrowing, GaussianProcess, Member, Networks
-from catsearch.members.perceptron import Shape
+from catsearch.members.networks import shape_for
 from catsearch.space.definition import SearchSpace
 
 
@@ -49,6 +49,6 @@ def _suits_networks(leader: GaussianProcess) -> bool:
         and runs.varying_inputs
         and runs.noise_std is None
         and not runs.descriptors
-        and Shape(len(runs.low), runs.n_levels).size <= heuristics.NETWORK_WEIGHTS
+        and shape_for(runs).size <= heuristics.NETWORK_WEIGHTS
         and least**2 < left_out_error(leader) < largest**2
     )
