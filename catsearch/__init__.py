@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 from catsearch.version import __version__ as __version__
 
 __all__ = [
-    "CatSearchRegressor", "CatSearchWarning", "GPRegressor", "InputError", "SearchSpace", "inspect", "load",
-    "main_effects", "propagate", "screen", "sensitivity", "suggest",
+    "CatSearchRegressor", "CatSearchWarning", "GPRegressor", "InputError", "SearchSpace", "design", "inspect",
+    "load", "main_effects", "propagate", "screen", "sensitivity", "suggest",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
     from catsearch.analysis.effects import main_effects
+    from catsearch.analysis.first_runs import design
     from catsearch.analysis.propagation import propagate
     from catsearch.analysis.sobol import sensitivity
     from catsearch.analysis.suggestion import suggest
@@ -31,6 +32,7 @@ else:
         "CatSearchWarning": "errors",
         "inspect": "data.inspection",
         "screen": "space.screening",
+        "design": "analysis.first_runs",
         "sensitivity": "analysis.sobol",
         "main_effects": "analysis.effects",
         "propagate": "analysis.propagation",

@@ -1,160 +1,117 @@
-"""Choose a batch among a shortlist of rows, one row at a time, each in the light of those before it."""
-
-from typing import NamedTuple
+"""Choose a batch that improves on the finished runs, one row at a time, each in the light of those before."""
 
 import numpy as np
 from scipy.special import ndtri
 
-from catsearch.analysis.inputs import stacked
+from catsearch.analysis.aims import Aims, Worth
+from catsearch.analysis.panel import Panel
+from catsearch.analysis.rows import sobol_sample, stacked
+from catsearch.analysis.slots import Slots
 from catsearch.data.schema import Points
-from catsearch.ensemble.average import Ensemble
 from catsearch.ensemble.predictive import Predictive
-from catsearch.gp.threads import one_thread
 
 _DRAWS = 1024
-_INCUMBENTS = 32
-_EXHAUSTED = 1e-6  # of the variance at the start of a batch
+_DIRECTIONS_PER_DRAW = 4  # with several goals, since each direction sees one spot of the front
+_QUICK_DRAWS = 128
+_WIDENING = 1.5  # of the quick draws, which are weighted back, so that they reach into the tails
+_ROWS_PER_CHUNK = 4096
 _WELL_APART = 20  # times the distance at which two rows count as one
 _SOFTNESS = 1e-3  # of the results' deviation
-# Scores of a normal predictive in equal steps, which reach further into its tail than equal shares would.
-_SCORES = np.linspace(ndtri(0.01), ndtri(0.9999), 16)
-_SHARES = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
 
 
-class Batch(NamedTuple):
-    rows: list[int]
-    # Of each chosen row: its chance to beat the best run, or the share of variance that it removes.
-    gains: np.ndarray
-    chance: float = np.nan  # that any shortlisted row beats the best run by the margin
-
-
-def _distances(places: np.ndarray, row: int) -> np.ndarray:
-    return np.abs(places - places[row]).max(axis=1)
-
-
-def _soft_gain(gap: np.ndarray, softness: float) -> np.ndarray:
+def _soft_gain(gap: np.ndarray) -> np.ndarray:
     """max(gap, 0) with a thin tail, so that rows are still ranked when no draw improves."""
-    return (gap + np.sqrt(gap * gap + softness**2)) / 2
+    return (gap + np.sqrt(gap * gap + _SOFTNESS**2)) / 2
 
 
-def _softness(ensemble: Ensemble) -> float:
-    return _SOFTNESS * (ensemble.runs.y.std() or 1.0)
+def outputs_of(aims: Aims) -> list[str]:
+    return list(dict.fromkeys([*aims.goals, *aims.limits]))
 
 
-def expected_improvement(ensemble: Ensemble, points: Points, sign: int) -> np.ndarray:
-    """The expected improvement of each row taken alone. `sign` is 1 to maximise and -1 to minimise."""
-    best, softness = np.max(sign * ensemble.runs.y), _softness(ensemble)
+class Promise:
+    """The expected gain of each row taken alone. All rows meet the same draws, so they compare well."""
 
-    def read(predictive: Predictive) -> np.ndarray:
-        values = (
-            np.clip(predictive.member_quantiles(k, sign * _SCORES), *predictive.limits)
-            for k in range(len(predictive.weights))
-        )
-        return predictive.weights @ np.array(
-            [_soft_gain(sign * own - best, softness) @ _SHARES for own in values]
-        )
+    def __init__(self, panel: Panel, worth: Worth, rng: np.random.Generator) -> None:
+        self.panel, self.worth, self.names = panel, worth, outputs_of(worth.aims)
+        unit = sobol_sample(2 * len(self.names), _QUICK_DRAWS, rng).T
+        self.scores, self.picks = _WIDENING * ndtri(unit[::2]), unit[1::2]
+        shares = np.exp(-(self.scores**2).sum(axis=0) * (1 - _WIDENING**-2) / 2)
+        self.shares, self.directions = shares / shares.sum(), worth.directions(_QUICK_DRAWS, rng)
+        self.reached = worth.reached(self.directions)
 
-    return ensemble.map(read, points, noise=True)
+    def __call__(self, points: Points) -> np.ndarray:
+        gains = [np.empty(0)]
+        for start in range(0, points.n_rows, _ROWS_PER_CHUNK):
+            part = points.take(slice(start, start + _ROWS_PER_CHUNK))
+            drawn = {name: self._drawn(k, part) for k, name in enumerate(self.names)}
+            gains.append(_soft_gain(self.worth.of(drawn, self.directions) - self.reached) @ self.shares)
+        return np.concatenate(gains)
+
+    def _drawn(self, k: int, points: Points) -> np.ndarray:
+        ensemble, own = self.panel.ask(self.names[k], points)
+        source = np.searchsorted(np.cumsum(ensemble.weights)[:-1], self.picks[k])
+
+        def read(predictive: Predictive) -> np.ndarray:
+            values = np.empty((predictive.means.shape[1], len(source)))
+            for member in np.unique(source):
+                values[:, source == member] = predictive.member_quantiles(
+                    member, self.scores[k, source == member]
+                )
+            return np.clip(values, *predictive.limits)
+
+        return ensemble.map(read, own, noise=True)
 
 
-def improving_batch(
-    ensemble: Ensemble,
-    points: Points,
-    pending: Points,
-    count: int,
-    places: np.ndarray,
-    sign: int,
-    margin: float,
-    rng: np.random.Generator,
-) -> Batch:
-    """Greedily raise the expected best result of the batch, the pending runs and the finished ones.
+def _draws(
+    panel: Panel, aims: Aims, points: Points, count: int, rng: np.random.Generator, noise: bool
+) -> dict[str, np.ndarray]:
+    asked = {name: panel.ask(name, points) for name in outputs_of(aims)}
+    return {name: ensemble.draws(own, count, rng, noise) for name, (ensemble, own) in asked.items()}
 
-    `places` locates the points, then the pending runs. Rows that differ by less than 1 count as one.
-    """
-    best, softness = np.max(sign * ensemble.runs.y), _softness(ensemble)
-    drawn = sign * ensemble.draws(stacked([points, pending]), _DRAWS, rng, noise=True)
-    drawn, awaited = drawn[: points.n_rows], drawn[points.n_rows :]
-    reached = awaited.max(axis=0, initial=best)
-    rows, distance = list[int](), np.full(points.n_rows, np.inf)
-    for row in range(points.n_rows, len(places)):
-        distance = np.minimum(distance, _distances(places, row)[: points.n_rows])
-    while len(rows) < count and (free := distance >= 1).any():
-        gains = _soft_gain(drawn - reached, softness).mean(axis=1)
+
+def improve(
+    panel: Panel, worth: Worth, points: Points, pending: Points, slots: Slots, rng: np.random.Generator
+) -> None:
+    """Fill the slots so as to raise the expected worth of the batch, the pending runs and the finished ones."""
+    copies = _DIRECTIONS_PER_DRAW if len(worth.aims.goals) > 1 else 1
+    drawn = _draws(panel, worth.aims, stacked([points, pending]), _DRAWS, rng, noise=True)
+    directions = worth.directions(copies * _DRAWS, rng)
+    values = np.hstack([worth.of(drawn, part) for part in np.hsplit(directions, copies)])
+    values, awaited = values[: points.n_rows], values[points.n_rows :]
+    reached = np.maximum(worth.reached(directions), awaited.max(axis=0, initial=-np.inf))
+    # Rows fail together, the riskier first, so that a near copy is no insurance.
+    luck = rng.random(len(reached))
+    values = np.where(luck < slots.failing[:, None], np.minimum(values, reached - 1), values)
+    gains = _soft_gain(values - reached).sum(axis=1)
+    while (free := slots.open()).any():
         # With nothing left to gain, the next best row would be the neighbour of one already chosen.
-        if gains[free].max() < softness and distance.max() >= _WELL_APART:
-            free = distance >= _WELL_APART
-        rows.append(row := int(np.argmax(np.where(free, gains, -np.inf))))
-        reached = np.maximum(reached, drawn[row])
-        distance = np.minimum(distance, _distances(places, row)[: points.n_rows])
-    # A lucky measurement is no better run, so the chance of a true gain leaves the noise out.
-    runs = ensemble.runs
-    leaders = runs.points.take(np.argsort(-sign * runs.y)[:_INCUMBENTS])
-    true = sign * ensemble.draws(stacked([points, leaders]), _DRAWS // 2, rng, noise=False)
-    lead = true[: points.n_rows].max(axis=0) - true[points.n_rows :].max(axis=0)
-    return Batch(rows, np.mean(drawn[rows] > best, axis=1), float(np.mean(lead > margin)))
+        apart = free & (slots.distance >= _WELL_APART)
+        spent = gains[free].max() < _SOFTNESS * len(reached) / copies**2 and apart.any()
+        row = slots.take(gains, apart if spent else free)
+        raised = np.flatnonzero(values[row] > reached)
+        own = values[:, raised]
+        gains += (_soft_gain(own - own[row]) - _soft_gain(own - reached[raised])).sum(axis=1)
+        reached[raised] = own[row]
 
 
-def informative_batch(
-    ensemble: Ensemble, points: Points, pending: Points, count: int, places: np.ndarray, reference: Points
-) -> Batch:
-    """Greedily cut the variance of the predictions, in the units of y, summed over the reference rows."""
-    choices = stacked([points, pending])
-    cross, among, noise = _covariances(ensemble, reference, choices)
-    variances = ensemble.map(lambda predictive: predictive.moments()[1], reference, noise=False) ** 2
-    remaining, total = np.maximum(among.diagonal(), 0), variances.sum() or 1.0
-    # A smooth model's covariances are differences of nearly equal numbers, so they can pass their bounds.
-    noise = noise + 1e-8 * remaining.max() + 1e-300
-    updates, distance = np.empty((0, choices.n_rows)), np.full(choices.n_rows, np.inf)
+def chances_of_gain(
+    panel: Panel,
+    aims: Aims,
+    points: Points,
+    leaders: Points,
+    margins: np.ndarray,
+    failing: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, float]:
+    """For each row and for any: that it works, keeps the limits, and beats each leader on a goal by its margin.
 
-    def observe(row: int) -> float:
-        nonlocal updates
-        scale = np.sqrt(remaining[row] + noise[row])
-        update = _within((among[row] - updates[:, row] @ updates) / scale, remaining)
-        learned = _within(cross[:, row] / scale, variances)
-        cross[:] -= np.outer(learned, update)
-        remaining[:], variances[:] = (
-            np.maximum(remaining - update**2, 0),
-            np.maximum(variances - learned**2, 0),
-        )
-        updates, distance[:] = np.vstack([updates, update]), np.minimum(distance, _distances(places, row))
-        return learned @ learned / total
-
-    for row in range(points.n_rows, choices.n_rows):
-        observe(row)
-    rows, removed = list[int](), []
-    while len(rows) < count and (free := distance >= 1).any():
-        gains = np.einsum("ij,ij->j", cross, cross) / (remaining + noise)
-        # Once the model expects to learn no more, runs far from the others test it best.
-        if variances.sum() < _EXHAUSTED * total:
-            gains = distance
-        rows.append(row := int(np.argmax(np.where(free, gains, -np.inf))))
-        removed.append(observe(row))
-    return Batch(rows, np.array(removed))
-
-
-def _within(covariances: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """Covariances with a variable of unit variance, kept inside the Cauchy-Schwarz bound."""
-    return np.clip(covariances, -np.sqrt(variances), np.sqrt(variances))
-
-
-def _covariances(ensemble: Ensemble, reference: Points, choices: Points) -> tuple[np.ndarray, ...]:
-    """Of the mixture, with each member linearised: reference by choices, among choices, and their noise."""
-    both, split = stacked([reference, choices]), reference.n_rows
-    with one_thread():
-        predictive = ensemble.predictive(both, noise=False)
-        means, deviations = predictive.member_moments()
-        slopes, gaps = deviations / predictive.deviations, means - predictive.weights @ means
-        covariance = (gaps.T * predictive.weights) @ gaps[:, split:]
-        between_settings = ensemble.gap_loadings(both) @ ensemble.gap_loadings(choices).T
-        weighted = slopes * np.sqrt(predictive.weights)[:, None]
-        for member, slope, scale in zip(ensemble.members, weighted, ensemble.gap_scales, strict=True):
-            own = member.covariance(both, choices)
-            if ensemble.gaps:
-                own += scale**2 * between_settings
-            own *= slope[:, None]
-            own *= slope[split:]
-            covariance += own
-    noise = predictive.weights @ (
-        [member.noise_variance(choices) for member in ensemble.members] * slopes[:, split:] ** 2
-    )
-    return covariance[:split], covariance[split:], noise
+    A lucky measurement is no better run, so the noise is left out.
+    """
+    drawn = _draws(panel, aims, stacked([points, leaders]), _DRAWS // 2, rng, noise=False)
+    utilities, rivals = np.split(aims.utilities(drawn), [points.n_rows], axis=1)
+    gains = aims.within(drawn)[: points.n_rows] & (rng.random(_DRAWS // 2) >= failing[:, None])
+    if len(aims.goals) == 1:
+        rivals = rivals.max(axis=1, keepdims=True, initial=-np.inf)
+    for rival in rivals.swapaxes(0, 1):
+        gains &= (utilities > (rival + margins[:, None])[:, None]).any(axis=0)
+    return gains.mean(axis=1), float(gains.any(axis=0).mean())

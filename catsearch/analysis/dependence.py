@@ -23,6 +23,8 @@ def varying_together(schema: Schema, points: Points) -> str | None:
     by_name = dict(zip([*schema.numeric, *schema.factors], features, strict=True))
     bases = {name: orth(by_name[name] - by_name[name].mean(axis=0), 1e-9) for name in schema.columns}
     pairs = list(combinations([name for name, basis in bases.items() if basis.size], 2))
+    # An input that rests at some levels follows their factor by definition.
+    pairs = [pair for pair in pairs if not set(pair) & set(schema.conditions)]
     found = []
     for a, b in pairs:
         overlap = bases[a].T @ bases[b]

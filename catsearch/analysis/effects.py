@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from catsearch.analysis.inputs import check_names
 from catsearch.analysis.question import model_of
+from catsearch.analysis.rows import as_points, check_names, sobol_sample
 from catsearch.analysis.sobol import laws_for_effects
 from catsearch.analysis.surface import LEADERS, anchor_count, central, interval
-from catsearch.data.schema import Points
 from catsearch.options import check_probability, generator_from
 
 _GRID = 17
@@ -22,6 +21,7 @@ def main_effects(
     inputs: Any = None,
     *,
     columns: Sequence[str] | None = None,
+    output: str | None = None,
     level: float = 0.9,
     random_state: Any = 0,
 ) -> pd.DataFrame:
@@ -29,7 +29,7 @@ def main_effects(
 
     Parameters
     ----------
-    model, inputs, level, random_state
+    model, inputs, output, level, random_state
         As for `sensitivity`.
     columns : list of str, optional
         The inputs to follow; by default all.
@@ -40,12 +40,16 @@ def main_effects(
         `input`, its `value` (NaN for a factor) or `level` ("" for a number), and the `mean` output there,
         with the `lower` and `upper` ends of the model's interval.
     """
-    model, level, rng = model_of(model), check_probability("level", level), generator_from(random_state)
-    schema, ensemble, levels = model.schema, model.ensemble, model.schema.all_levels
+    model, level, rng = (
+        model_of(model, output),
+        check_probability("level", level),
+        generator_from(random_state),
+    )
+    laws = laws_for_effects(model, inputs)[0]
+    schema, ensemble, levels = laws.schema, model.ensemble, laws.schema.all_levels
     names = list(schema.columns if columns is None else columns)
     check_names(names, schema, "columns")
-    laws = laws_for_effects(model, inputs)[0]
-    others = laws.sample(_ROWS, rng)
+    others = laws.independent(sobol_sample(len(laws.marginals), _ROWS, rng))
     grids = {
         name: _grid(laws.marginals[name].quantile((np.arange(1000) + 0.5) / 1000), name in levels)
         for name in names
@@ -58,8 +62,7 @@ def main_effects(
     for name, grid in grids.items():
         rows[:, start : start + len(grid), list(laws.marginals).index(name)] = grid
         start += len(grid)
-    x, z = np.hsplit(rows.reshape(_ROWS * width, -1), [laws.n_numeric])
-    points = Points(x, z.astype(np.intp))
+    points = schema.at_rest(as_points(schema, rows.reshape(_ROWS * width, -1)))
     values = central(ensemble, points, LEADERS).reshape(_ROWS, width)
     few = points.take(slice(_ROWS_WITH_DRAWS * width))
     drawn = ensemble.draws(few, _DRAWS, rng, False, anchor_count(ensemble)).reshape(-1, width, _DRAWS)

@@ -1,117 +1,160 @@
-"""The laws of all inputs together, and quasi-random samples of them."""
+"""The law of all inputs together, and quasi-random samples of it."""
 
-import tomllib
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import stats
+from scipy.special import ndtr, ndtri
 
-from catsearch.analysis.distributions import Marginal, discrete, factor_law, level_codes, numeric_law
-from catsearch.data import columns
+from catsearch.analysis.distributions import Marginal, discrete, factor_law, numeric_law
+from catsearch.analysis.linear import Polytope, obeyed, tied_by
+from catsearch.analysis.rows import as_points, encode_known, names_of, read_rows, sobol_sample, stacked
+from catsearch.analysis.rules import Rules
+from catsearch.analysis.study import Study, copula_of, marginals_of, read_study, rules_of
 from catsearch.data.schema import Points, Schema
 from catsearch.data.text import listed
-from catsearch.errors import InputError, did_you_mean
+from catsearch.errors import InputError
 from catsearch.model.fitted import Model
 from catsearch.model.support import flags
 
-REPLICATES = 8  # independent scramblings of a Sobol sequence; their spread gives the Monte Carlo error
 _MOST_SETTINGS = 12
 _SHARE_WORTH_A_NOTE = 0.01
+_MOST_TRIES = 200  # samples drawn for each one that the rules let through
 
 
 @dataclass(frozen=True)
 class Laws:
-    """Independent laws, by name: those of the numeric inputs first, in the order of `Points`."""
+    """Each input's law, in the order of `Points`, a Gaussian copula, and the rules that cut the whole."""
 
     marginals: dict[str, Marginal]
-    n_numeric: int
+    rules: Rules
+    copula: np.ndarray
 
-    def points(self, unit: np.ndarray) -> Points:
-        """The rows at these probabilities, of shape (rows, inputs)."""
-        table = np.column_stack(
-            [law.quantile(u) for law, u in zip(self.marginals.values(), unit.T, strict=True)]
-        )
-        return Points(table[:, : self.n_numeric].astype(float), table[:, self.n_numeric :].astype(np.intp))
+    @property
+    def schema(self) -> Schema:
+        return self.rules.schema
+
+    @property
+    def correlated(self) -> np.ndarray:
+        """The positions of the inputs that the copula joins."""
+        return np.flatnonzero(np.count_nonzero(self.copula, axis=0) > 1)
+
+    def independent(self, unit: np.ndarray) -> Points:
+        """The rows at these probabilities, of shape (rows, inputs), with no regard to one another."""
+        columns = [law.quantile(u) for law, u in zip(self.marginals.values(), unit.T, strict=True)]
+        return as_points(self.schema, np.column_stack(columns))
+
+    def at_scores(self, normal: np.ndarray) -> Points:
+        """The rows that independent standard normal scores stand for, before the rules."""
+        normal, joined = normal.copy(), self.correlated
+        if joined.size:
+            normal[:, joined] = normal[:, joined] @ np.linalg.cholesky(self.copula[np.ix_(joined, joined)]).T
+        return self.schema.at_rest(self.independent(np.clip(ndtr(normal), 1e-300, 1 - 1e-16)))
+
+    def scores(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """At least `count` rows of scores that the rules allow. Not for laws with a `polytope`."""
+        return np.concatenate([normal for normal, _ in self._allowed(count, rng)])
 
     def sample(self, count: int, rng: np.random.Generator) -> Points:
-        return self.points(sobol_sample(len(self.marginals), count, rng))
+        return stacked(points for _, points in self._allowed(count, rng))
 
-    def note(self, schema: Schema) -> str:
+    def _allowed(self, count: int, rng: np.random.Generator) -> list[tuple[np.ndarray, Points]]:
+        parts = []
+        for _ in range(_MOST_TRIES):
+            normal = ndtri(sobol_sample(len(self.marginals), count, rng))
+            points = self.at_scores(normal)
+            if self.polytope:
+                strays = np.flatnonzero(~obeyed(self.rules.constraints, points.x))
+                points.x[np.ix_(strays, self.polytope.columns)] = self.polytope.sample(len(strays), rng)
+            kept = self.rules.allows(points)
+            parts.append((normal[kept], points.take(kept)))
+            if sum(len(normal) for normal, _ in parts) >= count:
+                return parts
+        raise InputError(
+            "The constraints and the forbidden combinations leave almost nothing of the inputs' laws. "
+            "Loosen them, or give a table of samples."
+        )
+
+    @cached_property
+    def polytope(self) -> Polytope | None:
+        """Where rows that miss an equality are drawn again, since none would meet it by chance."""
+        laws = list(self.marginals.values())[: len(self.schema.numeric)]
+        smooth = np.array([law.values is None and not law.step for law in laws])
+        if not any(one.equal and smooth[one.weights != 0].any() for one in self.rules.constraints):
+            return None
+        for j in tied_by(self.rules.constraints):
+            if (laws[j].shape != "uniform" and np.ptp(laws[j].ends)) or j in self.correlated:
+                raise InputError(
+                    f"{self.schema.numeric[j]!r} is in a constraint, and one of those is an equality, so it "
+                    "cannot follow a law of its own. Give it a range, or give a table of samples."
+                )
+        return Polytope.within(self.rules.constraints, *np.array([law.ends for law in laws]).T)
+
+    def dependence(self) -> str:
+        """What joins the inputs, in words, or nothing."""
+        parts = [repr(text) for text in dict.fromkeys(one.text for one in self.rules.constraints)]
+        if self.correlated.size:
+            parts.insert(
+                0, f"a Gaussian copula on {', '.join(self.schema.numeric[j] for j in self.correlated)}"
+            )
+        return listed([*parts, *["the forbidden combinations"] * bool(self.rules.forbidden)])
+
+    def note(self, joined: bool = True) -> str:
         alike: dict[str, list[str]] = {}
-        for name in schema.columns:
+        for name in self.schema.columns:
             alike.setdefault(self.marginals[name].description, []).append(name)
         laws = "; ".join(f"{', '.join(names)}: {description}" for description, names in alike.items())
-        return f"The inputs are drawn independently. {laws}."
+        how = f"under {self.dependence()}" if joined and self.dependence() else "independently"
+        return f"The inputs are drawn {how}. {laws}."
 
 
-def sobol_sample(width: int, count: int, rng: np.random.Generator, replicates: int = 1) -> np.ndarray:
-    """At least `count` rows strictly inside the unit cube: equal replicates, one after another."""
-    power = int(np.ceil(np.log2(max(count / replicates, 1))))
-    parts = [stats.qmc.Sobol(width, rng=rng).random_base2(power) for _ in range(replicates)]
-    return np.concatenate(parts) + 2.0**-31
+def study_or_samples(model: Model, given: Any) -> Any:
+    """A table of samples as it is, or else the study that `given` and the model's own come to."""
+    if isinstance(given, str | PathLike) and Path(given).suffix.lower() != ".toml":
+        try:
+            return read_rows(Path(given), model.schema)
+        except OSError as error:
+            raise InputError(f"Cannot open {given}: {error.strerror}.") from None
+    if hasattr(given, "columns") or isinstance(given, np.ndarray):
+        return model.schema.frame(given)
+    return read_study({} if given is None else given, model.dataset.study, model.schema.columns)
 
 
-def stacked(parts: Iterable[Points]) -> Points:
-    return Points(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def check_names(names: Iterable[Any], schema: Schema, place: str) -> None:
-    for name in names:
-        if name not in schema.columns:
-            advice = did_you_mean(name, schema.columns) or f" The inputs are {listed(schema.columns, 20)}."
-            raise InputError(f"{name!r} in {place} is not an input of the model.{advice}")
-
-
-def encode_known(schema: Schema, table: Any) -> Points:
-    """As `Schema.encode`, but untried levels keep their own codes and unknown ones are refused."""
-    table = schema.frame(table)
-    points = schema.encode(table)
-    for j, (name, levels) in enumerate(schema.all_levels.items()):
-        codes, labels = columns.labels(table[name])
-        points.z[:, j] = level_codes(name, labels, levels)[codes]
-    return points
-
-
-def read_inputs(model: Model, given: Any, complete: bool) -> Laws | Points:
-    """Laws from a mapping or a TOML file, or the rows of a table of samples.
+def read_inputs(model: Model, schema: Schema, given: Any, complete: bool) -> Laws | Points:
+    """The laws or the rows in what `study_or_samples` gave. `schema` is the model's, with further levels.
 
     Unless the laws must be `complete`, an input that has none is spread as it is in the runs.
     """
-    schema = model.schema
-    if isinstance(given, str | PathLike):
-        given = read_file(Path(given), schema)
-    if hasattr(given, "columns") or isinstance(given, np.ndarray):
+    if hasattr(given, "columns"):
         return encode_known(schema, given)
-    if not isinstance(given, Mapping):
-        raise InputError(
-            f"inputs is a {type(given).__name__}. Give a mapping from each input to its law, the path of a "
-            "TOML file, or a table of samples."
-        )
-    check_names(given, schema, "the input laws")
-    runs, levels, marginals = model.ensemble.runs, schema.all_levels, {}
-    seen = dict(zip([*schema.numeric, *schema.factors], [*runs.points.x.T, *runs.points.z.T], strict=True))
-    if complete and (missing := [n for n in schema.columns if n not in given and np.ptp(seen[n]) > 0]):
+    stated, points = marginals_of(given, schema), model.ensemble.runs.points
+    seen = dict(zip(names_of(schema), [*model.schema.blanked(points).T, *points.z.T], strict=True))
+    seen = {name: values[~np.isnan(values)] for name, values in seen.items()}
+    if complete and (missing := [n for n in schema.columns if n not in stated and np.ptp(seen[n]) > 0]):
         raise InputError(
             f"No law is given for {listed(map(repr, missing))}. Give each a law or a fixed value."
         )
-    for name, values in seen.items():
-        if name in levels:
-            marginals[name] = factor_law(name, given.get(name, schema.factors[name]), levels[name])
-        else:
-            marginals[name] = numeric_law(name, given[name]) if name in given else _as_in_runs(values)
-    return Laws(marginals, len(schema.numeric))
+    for name, levels in schema.factors.items():
+        stated.setdefault(name, factor_law(name, levels, levels))
+    return laws_of(given, schema, {name: stated.get(name) or _as_in_runs(seen[name]) for name in seen})
 
 
-def independent(schema: Schema, samples: Points) -> Laws:
+def laws_of(study: Study, schema: Schema, marginals: dict[str, Marginal]) -> Laws:
+    return Laws(marginals, rules_of(study, schema), copula_of(study, schema))
+
+
+def each_alone(schema: Schema, samples: Points) -> Laws:
     """The laws of the columns of a table of samples, each on its own."""
-    names, values = [*schema.numeric, *schema.factors], [*samples.x.T, *samples.z.T]
-    laws = [discrete(np.sort(column), None, "as in the samples") for column in values]
-    return Laws(dict(zip(names, laws, strict=True)), len(schema.numeric))
+    columns = [column[~np.isnan(column)] for column in (*schema.blanked(samples).T, *samples.z.T)]
+    laws = [
+        discrete(np.sort(column) if len(column) else np.zeros(1), None, "as in the samples")
+        for column in columns
+    ]
+    return laws_of({}, schema, dict(zip(names_of(schema), laws, strict=True)))
 
 
 def _as_in_runs(values: np.ndarray) -> Marginal:
@@ -127,48 +170,21 @@ def _as_in_runs(values: np.ndarray) -> Marginal:
     )
 
 
-def read_file(
-    path: Path, schema: Schema, sheet: str | None = None, decimal: str | None = None
-) -> Mapping[str, Any] | pd.DataFrame:
-    """The laws in a TOML file, which may be a study file, or the samples in any other file."""
-    try:
-        if path.suffix.lower() != ".toml":
-            return read_rows(path, schema, sheet, decimal)
-        content = tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot open {path}: {error.strerror}.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}.") from None
-    return (
-        content["inputs"]
-        if isinstance(content.get("inputs"), dict) and "inputs" not in schema.columns
-        else content
-    )
-
-
-def read_rows(
-    path: Path, schema: Schema, sheet: str | None = None, decimal: str | None = None
-) -> pd.DataFrame:
-    """The model's inputs from a user's CSV file or workbook."""
-    from catsearch.data import coltypes
-    from catsearch.data.sheet import read_sheet
-
-    return coltypes.read_inputs(
-        read_sheet(path, schema.columns, sheet, decimal), schema.numeric, schema.all_levels
-    )
+def unsupported(model: Model, points: Points, weights: np.ndarray | None = None) -> tuple[float, str]:
+    """The share of a sample that lies where no run was made, and the inputs to blame."""
+    found = list(flags(model.schema, model.ensemble, points))
+    if not found or (weights is not None and not weights.any()):
+        return 0.0, ""
+    share = np.average(np.any([flag.rows for flag in found], axis=0), weights=weights)
+    return float(share), listed(dict.fromkeys(flag.column for flag in found))
 
 
 def extrapolation(model: Model, points: Points, weights: np.ndarray | None = None) -> list[str]:
-    """A sentence if a fair share of the sample lies where no run was made."""
-    found = list(flags(model.schema, model.ensemble, points))
-    if (
-        not found
-        or (share := np.average(np.any([flag.rows for flag in found], axis=0), weights=weights))
-        < _SHARE_WORTH_A_NOTE
-    ):
+    """A sentence if that share is a fair one."""
+    share, names = unsupported(model, points, weights)
+    if share < _SHARE_WORTH_A_NOTE:
         return []
-    names = dict.fromkeys(flag.column for flag in found)
     return [
-        f"{share:.0%} of the sampled inputs lie well outside the runs, in {listed(names)}. The model "
+        f"{share:.0%} of the sampled inputs lie well outside the runs, in {names}. The model "
         "extrapolates there, and its intervals were not checked for that."
     ]

@@ -1,114 +1,82 @@
-"""The runs that may be proposed: what each input can take, less what is forbidden or already made."""
+"""The runs that may be proposed: what each input can take, less what the rules bar."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
+from scipy.linalg import qr
 from scipy.spatial import KDTree
 
-from catsearch.analysis.distributions import level_codes, number
-from catsearch.analysis.inputs import check_names, sobol_sample
-from catsearch.data.runs import Runs
-from catsearch.data.schema import Points, Schema
+from catsearch.analysis.axes import Axis, Choice, Span, axis_of_law, axis_over
+from catsearch.analysis.distributions import Marginal, tidied
+from catsearch.analysis.habits import Habits, habits_of
+from catsearch.analysis.linear import Polytope, obeyed, tied_by
+from catsearch.analysis.rows import as_points, names_of, sobol_sample
+from catsearch.analysis.rules import Choices, Rules, among, matches
+from catsearch.data.schema import Points
+from catsearch.data.text import listed
 from catsearch.errors import InputError
 
 MOST_LISTED = 20_000
 _SAME = 1e-6  # of an input's range: listed values this close are one value
 _NEAR = 0.004  # of an input's range: a free value this close to an earlier run repeats it
-_MOST_WHOLE_VALUES = 200
-
-Rule = Mapping[str, Any]
-Forbidden: TypeAlias = Sequence[Rule] | Rule | pd.DataFrame | Callable[[pd.DataFrame], Any]
-
-
-@dataclass(frozen=True)
-class Span:
-    """A numeric range, in steps that can be set at a bench."""
-
-    low: float
-    high: float
-    decimals: int
-
-    def at(self, u: np.ndarray) -> np.ndarray:
-        inside = np.round(self.low + (self.high - self.low) * u, self.decimals)
-        return np.clip(inside, self.low, self.high) + 0.0
 
 
 class Region:
-    """The arguments are those of `suggest`. Each axis is a `Span`, or an array of values or level codes."""
+    """Axes that fill every column between them, and rules. `scales` measure the numeric inputs."""
 
-    def __init__(
-        self,
-        schema: Schema,
-        runs: Runs,
-        fixed: Mapping[str, Any],
-        ranges: Mapping[str, tuple[float, float]],
-        forbidden: Forbidden | None,
-    ) -> None:
-        self.schema, self.runs, self._levels = schema, runs, schema.all_levels
-        self.names = [*schema.numeric, *schema.factors]
-        check_names(fixed, schema, "fixed")
-        check_names(ranges, schema, "ranges")
-        for name in ranges:
-            if name in fixed or name in schema.factors:
-                raise InputError(
-                    f"{name!r} is {'fixed' if name in fixed else 'a factor'}, so it takes no range."
-                )
-        self._stated = {name: self._range(name, ends) for name, ends in ranges.items()}
-        self._stated |= {name: self._values(name, values) for name, values in fixed.items()}
-        self.axes = [self._axis(name) for name in self.names]
-        self._ban = forbidden if callable(forbidden) else None
-        self._rules = [] if callable(forbidden) else [self._rule(rule) for rule in _as_rules(forbidden)]
+    def __init__(self, axes: list[Axis], rules: Rules, scales: list[Span]) -> None:
+        self.axes, self.rules, self.scales, self.schema = axes, rules, scales, rules.schema
+        self._axis_of = {column: axis for axis in axes for column in axis.columns}
 
     @property
     def size(self) -> float:
         """The number of combinations, counted without listing them. Infinite with a free range."""
-        return math.prod(math.inf if isinstance(axis, Span) else float(len(axis)) for axis in self.axes)
+        return math.prod(math.inf if axis.values is None else float(len(axis.values)) for axis in self.axes)
 
     def listed(self) -> Points:
-        grids = np.meshgrid(*[axis for axis in self.axes if len(axis) > 1], indexing="ij")
-        varying, count = iter(grids), int(self.size)
-        return self._points(
-            [next(varying).ravel() if len(axis) > 1 else axis.repeat(count) for axis in self.axes]
-        )
+        parts, left = [], np.arange(int(self.size))
+        for values in (axis.values for axis in reversed(self.axes) if axis.values is not None):
+            left, own = np.divmod(left, len(values))
+            parts.append(values[own])
+        return self._points(self._matrix(parts[::-1]))
 
     def sampled(self, count: int, rng: np.random.Generator, overshoot: float = 0.0) -> Points:
-        """Dispersion evenly, but for the `overshoot` of each range, which piles up on its ends."""
+        """Spread evenly, but for the `overshoot` of each range, which piles up on its ends."""
         unit = sobol_sample(len(self.axes), count, rng)
-        return self._points([
-            axis.at(u + overshoot * (2 * u - 1)) if isinstance(axis, Span)
-            else axis[(u * len(axis)).astype(int)]
+        rows = self._matrix([
+            axis.at(u + overshoot * (2 * u - 1) * isinstance(axis, Span))
             for axis, u in zip(self.axes, unit.T, strict=True)
         ])  # fmt: skip
+        if self._polytope:
+            strays = np.flatnonzero(~obeyed(self.rules.constraints, rows[:, : len(self.scales)]))
+            inside = strays[int(2 * overshoot * len(strays)) :]
+            rows[np.ix_(inside, self._polytope.columns)] = self._polytope.sample(len(inside), rng)
+        return self._points(self._mended(rows))
 
     def around(self, points: Points, step: float, rng: np.random.Generator) -> Points:
-        """Each row moved a little: by about `step` of each range, and now and then to another level."""
-        moved = []
-        for axis, values in zip(self.axes, (*points.x.T, *points.z.T), strict=True):
-            if isinstance(axis, Span):
-                shift = step * rng.standard_normal(len(values))
-                moved.append(axis.at((values - axis.low) / (axis.high - axis.low) + shift))
-            else:
-                kept = np.isin(values, axis) & (rng.random(len(values)) > 1 / (1 + len(self.axes)))
-                moved.append(np.where(kept, values, rng.choice(axis, len(values))))
-        return self._points(moved)
+        """Each row moved a little: by about `step` of each range, and now and then to another level.
 
-    def allows(self, points: Points) -> np.ndarray:
-        """Which rows agree with the fixed values and ranges, and are not forbidden."""
-        allowed = self._matches(self._stated, points)
-        for rule in self._rules:
-            allowed &= ~self._matches(rule, points)
-        if self._ban is not None and points.n_rows:
-            banned = np.asarray(self._ban(self.schema.decode(points)))
-            if banned.shape != allowed.shape or banned.dtype != bool:
-                raise InputError(
-                    "The function `forbidden` must return True or False for each row of its table."
-                )
-            allowed &= ~banned
-        return allowed
+        With no step, rows move only as far as it takes to enter the region.
+        """
+        rows, moved = np.hstack(points), []
+        for axis in self.axes:
+            own, shaken = rows[:, axis.columns], rng.random(len(rows)) < bool(step) / (1 + len(self.axes))
+            other = axis.at(rng.random(len(rows)))
+            if isinstance(axis, Span):
+                near = axis.at(axis.unit(own[:, 0]) + step * rng.standard_normal(len(rows)))
+                moved.append(near if axis.values is None else np.where(shaken[:, None], other, near))
+            else:
+                kept = ~shaken & (own[:, None] == axis.values).all(axis=2).any(axis=1)
+                moved.append(np.where(kept[:, None], own, other))
+        return self._points(self._mended(self._matrix(moved)))
+
+    def unit(self, points: Points) -> np.ndarray:
+        """The numeric inputs from 0 to 1, each on its own scale."""
+        columns = [scale.unit(x) for scale, x in zip(self.scales, points.x.T, strict=True)]
+        return np.reshape(columns, points.x.shape[::-1]).T
 
     def coordinates(self, points: Points, free: bool) -> np.ndarray:
         """Rows that differ by less than 1 in every coordinate are the same run.
@@ -116,97 +84,122 @@ class Region:
         `free` says that the values of a range are ours to choose, and so should not be near copies.
         """
         widths = [
-            _NEAR * (axis.high - axis.low) if free and isinstance(axis, Span) else self._tolerance(j)
-            for j, axis in enumerate(self.axes[: points.x.shape[1]])
+            _NEAR if free and self._axis_of[j].values is None else _SAME for j in range(len(self.scales))
         ]
-        return np.c_[(points.x - self.runs.low) / widths, 1 / _SAME * points.z]
+        return np.c_[self.unit(points) / widths, points.z / _SAME]
 
     def repeats(self, points: Points, earlier: Points, free: bool) -> np.ndarray:
         tree = KDTree(self.coordinates(earlier, free))
         return np.isfinite(tree.query(self.coordinates(points, free), p=np.inf, distance_upper_bound=1)[0])
 
-    def _tolerance(self, j: int) -> float:
-        return _SAME * ((self.runs.high[j] - self.runs.low[j]) or abs(self.runs.high[j]) or 1.0)
+    def _matrix(self, parts: list[np.ndarray]) -> np.ndarray:
+        return np.hstack(parts)[:, np.argsort([column for axis in self.axes for column in axis.columns])]
 
-    def _points(self, columns: list[np.ndarray]) -> Points:
-        x, z = np.hsplit(np.column_stack(columns), [len(self.schema.numeric)])
-        return Points(x.astype(float), z.astype(np.intp))
+    def _points(self, rows: np.ndarray) -> Points:
+        return self.schema.at_rest(as_points(self.schema, rows))
 
-    def _axis(self, name: str) -> Any:
-        if name in self._levels:
-            return self._stated.get(name, np.arange(len(self._levels[name])))
-        seen = self.runs.points.x[:, self.names.index(name)]
-        stated = self._stated.get(name, (seen.min(), seen.max()))
-        if not isinstance(stated, tuple):
-            return stated
-        low, high = stated
-        if low == high:
-            return np.array([low])
-        # Counts stay whole. Ends that are not whole say that the input is no count.
-        whole = not (np.r_[seen, low, high] % 1).any()
-        if whole and high - low <= _MOST_WHOLE_VALUES:
-            return np.arange(low, high + 1)
-        decimals = 3 - math.floor(math.log10(3 * (high - low)))
-        decimals = min(decimals, 0) if whole else decimals
-        if name not in self._stated:
-            step = 10.0**-decimals
-            low, high = np.round(
-                [step * np.ceil(low / step - 1e-6), step * np.floor(high / step + 1e-6)], decimals
-            )
-        return Span(low, high, decimals)
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        """(2, numeric inputs)"""
+        ends = [self._axis_of[j] for j in range(len(self.scales))]
+        return np.array(
+            [(a.low, a.high) if isinstance(a, Span) else (a.values.min(), a.values.max()) for a in ends]
+        ).T
 
-    def _range(self, name: str, ends: Any) -> Any:
-        if np.shape(ends) != (2,) or number(ends[0], f"The low end of {name!r}") > number(
-            ends[1], f"The high end of {name!r}"
-        ):
-            raise InputError(f"The range of {name!r} is {ends!r}; give its low end, then its high end.")
-        return float(ends[0]), float(ends[1])
+    @cached_property
+    def _polytope(self) -> Polytope | None:
+        return Polytope.within(self.rules.constraints, *self._ends) if self.rules.constraints else None
 
-    def _values(self, name: str, given: Any) -> np.ndarray:
-        values = list(given) if pd.api.types.is_list_like(given) else [given]
-        if not values:
-            raise InputError(f"The list of values for {name!r} is empty. Give at least one.")
-        if name in self._levels:
-            return np.unique(level_codes(name, values, self._levels[name]))
-        return np.unique([number(value, f"A value of {name!r}") for value in values])
+    def _mended(self, rows: np.ndarray) -> np.ndarray:
+        """The rows moved onto the constraints, in values that can be set. The rules bar any that still miss."""
+        if not self._polytope:
+            return rows
+        tied, (low, high) = self._polytope.columns, self._ends
+        rows[:, tied] = self._polytope.nearby(rows[:, tied])
+        for j in tied:
+            rows[:, j] = self._axis_of[j].snapped(rows[:, j])
+        if not (equalities := [one for one in self.rules.constraints if one.equal]):
+            return rows
+        # For each equality, the input with the most freedom makes up for the rounding of the others.
+        weights, totals = np.array([one.weights for one in equalities]), [one.bound for one in equalities]
+        smooth = np.array([isinstance(a := self._axis_of[j], Span) and not a.step for j in range(len(low))])
+        freedom = weights * (high - low) * np.where(smooth, 1, 1e-3)
+        rest = qr(freedom, pivoting=True)[2][: np.linalg.matrix_rank(freedom)]
+        missing = totals - rows[:, : len(low)] @ weights.T
+        rows[:, rest] += missing @ np.linalg.pinv(weights[:, rest]).T
+        for j in rest:
+            exact = np.clip(tidied(rows[:, j], (high[j] - low[j]) / 100), low[j], high[j])
+            rows[:, j] = exact if smooth[j] else self._axis_of[j].snapped(exact)
+        return rows
 
-    def _rule(self, rule: Any) -> dict[str, Any]:
-        if not isinstance(rule, Mapping) or not rule:
+
+def described_region(marginals: Mapping[str, Marginal], rules: Rules) -> Region:
+    """The region of a study that describes every input."""
+    axes = [axis_of_law(j, law) for j, law in enumerate(marginals.values())]
+    return Region(axes, rules, [_scale(j, axes[j], np.empty(0)) for j in range(len(rules.schema.numeric))])
+
+
+def region_around(
+    runs: Points, marginals: Mapping[str, Marginal], choices: Choices, rules: Rules, like_runs: bool
+) -> tuple[Region, Habits]:
+    """The user's `choices` come first, then the study's laws, and for the rest the runs show what can be."""
+    schema, names = rules.schema, names_of(rules.schema)
+    ranged = [names.index(name) for name, law in marginals.items() if law.values is None]
+    habits = habits_of(schema, runs, ranged, tied_by(rules.constraints)) if like_runs else Habits()
+    seen = [x[~np.isnan(x)] for x in schema.blanked(runs).T]
+    axes: list[Axis] = []
+    for j, name in enumerate(names):
+        if name in marginals:
+            axis = axis_of_law(j, marginals[name])
+        elif name in schema.factors:
+            axis = axis_over(j, np.arange(len(schema.all_levels[name])))
+        else:
+            axis = _as_in_runs(j, seen[j], choices.get(name), j in habits.logs)
+        if name in choices:
+            scale = (axis.log, axis.step) if isinstance(axis, Span) else ()
+            axis = axis_over(j, choices[name], *scale)
+        axes.append(axis)
+    scales = [_scale(j, axes[j], values) for j, values in enumerate(seen)]
+    held = stated_choices(marginals) | choices
+    for tie in habits.ties:
+        kept = np.ones(len(tie.values), bool)
+        for j, values in zip(tie.columns, tie.values.T, strict=True):
+            kept &= among(values, held[names[j]]) if names[j] in held else True
+        if not kept.any():
             raise InputError(
-                f"{rule!r} is no forbidden combination. Write one as {{'base': 'KOH', 'solvent': 'THF'}}."
+                f"In the runs, {listed(names[j] for j in tie.columns)} go together, and none has the values "
+                "that you ask for. Give candidates, or pass like_runs=False (--no-like-runs)."
             )
-        check_names(rule, self.schema, "forbidden")
-        read = {}
-        for name, given in rule.items():
-            if isinstance(given, tuple) and name not in self._levels:
-                if len(given) == 2:  # an end may be left open
-                    given = tuple(
-                        far if end is None else end for end, far in zip(given, (-1e300, 1e300), strict=True)
-                    )
-                read[name] = self._range(name, given)
-            else:
-                read[name] = self._values(name, given)
-        return read
-
-    def _matches(self, rule: dict[str, Any], points: Points) -> np.ndarray:
-        match, columns = np.ones(points.n_rows, bool), (*points.x.T, *points.z.T)
-        for name, wanted in rule.items():
-            values = columns[j := self.names.index(name)]
-            if name in self._levels:
-                match &= np.isin(values, wanted)
-            elif isinstance(wanted, tuple):
-                match &= (values >= wanted[0]) & (values <= wanted[1])
-            else:
-                match &= (np.abs(values[:, None] - wanted) <= self._tolerance(j)).any(axis=1)
-        return match
+        axes = [axis for axis in axes if axis.columns[0] not in tie.columns]
+        axes.append(Choice(tie.columns, tie.values[kept]))
+    return Region(axes, replace(rules, constraints=(*rules.constraints, *habits.constraints)), scales), habits
 
 
-def _as_rules(forbidden: Any) -> list[Any]:
-    if isinstance(forbidden, pd.DataFrame):
-        return [
-            {name: cell for name, cell in row.items() if not pd.isna(cell)}
-            for row in forbidden.to_dict("records")
-        ]
-    return (
-        [] if forbidden is None else [forbidden] if isinstance(forbidden, Mapping | str) else list(forbidden)
-    )
+def stated_choices(marginals: Mapping[str, Marginal]) -> Choices:
+    """What the study's laws hold the inputs to."""
+    return {
+        name: law.ends if law.values is None else law.values for name, law in marginals.items() if law.bounded
+    }
+
+
+def allowed_by(choices: Choices, rules: Rules, points: Points) -> np.ndarray:
+    """Which rows of a user's table agree with the choices and the rules."""
+    return matches(rules.schema, choices, points, where_idle=True) & rules.allows(points, typed=True)
+
+
+def _as_in_runs(column: int, seen: np.ndarray, chosen: object, log: bool) -> Axis:
+    low, high = chosen if isinstance(chosen, tuple) else (seen.min(), seen.max())
+    # Counts stay whole. Ends that are not whole say that the input is no count.
+    whole = not (np.r_[seen, low, high] % 1).any()
+    axis = axis_over(column, (low, high), log, float(whole))
+    if isinstance(axis, Span) and whole and not log and (axis.rounded(np.arange(1.0, 10)) % 10 == 0).all():
+        return replace(axis, step=0.0)  # so wide that round numbers are whole
+    return axis
+
+
+def _scale(column: int, axis: Axis, seen: np.ndarray) -> Span:
+    if isinstance(axis, Span):
+        return axis
+    values = np.r_[seen, axis.values[:, 0]]
+    low, high = values.min(), values.max()
+    return Span((column,), low, high if high > low else low + (abs(low) or 1.0), bool(high > 1e3 * low > 0))

@@ -15,16 +15,10 @@ import numpy as np
 import pandas as pd
 
 from catsearch.analysis.dependence import varying_together
-from catsearch.analysis.inputs import (
-    REPLICATES,
-    Laws,
-    extrapolation,
-    independent,
-    read_inputs,
-    sobol_sample,
-    stacked,
-)
+from catsearch.analysis.inputs import Laws, each_alone, extrapolation, read_inputs, study_or_samples
 from catsearch.analysis.question import caution, model_of, weakness
+from catsearch.analysis.rows import REPLICATES, sobol_sample, stacked
+from catsearch.analysis.study import with_study_levels
 from catsearch.analysis.surface import (
     LEADERS,
     anchor_count,
@@ -48,7 +42,13 @@ _BIN_EDGES = np.sort(np.r_[np.arange(1, 128) / 128, _TAILS, 1 - _TAILS])  # as p
 
 
 def sensitivity(
-    model: Any, inputs: Any = None, *, level: float = 0.9, samples: int | None = None, random_state: Any = 0
+    model: Any,
+    inputs: Any = None,
+    *,
+    output: str | None = None,
+    level: float = 0.9,
+    samples: int | None = None,
+    random_state: Any = 0,
 ) -> pd.DataFrame:
     """The share of the output's variance that each input causes, alone and with its interactions.
 
@@ -57,8 +57,10 @@ def sensitivity(
     model
         A fitted estimator.
     inputs : mapping, path or DataFrame, optional
-        Laws as for `propagate`, for any of the inputs. The others are spread as in the runs, and a
-        factor's levels are equally likely.
+        Laws as for `propagate`, for any of the inputs. The others follow the study that the model
+        keeps, or else are spread as in the runs, with a factor's levels equally likely.
+    output
+        The output to explain, if the model has several.
     level
         The probability of each interval, which carries the model's error and the Monte Carlo error.
     samples
@@ -70,16 +72,23 @@ def sensitivity(
         Indexed by input, largest total first: `first` and `total`, each with `_lower` and `_upper`.
         `attrs["notes"]` says which laws were used, and repeats any warning.
     """
-    model, level, rng = model_of(model), check_probability("level", level), generator_from(random_state)
+    model, level, rng = (
+        model_of(model, output),
+        check_probability("level", level),
+        generator_from(random_state),
+    )
     laws, cautions = laws_for_effects(model, inputs)
     width = len(laws.marginals)
     if samples is None:
         samples = 8192 if width <= 4 else 4096 if width <= 16 else 2048
     unit = sobol_sample(2 * width, check_count("samples", samples, 2048, 2**20), rng, REPLICATES)
-    a, b = laws.points(unit[:, :width]), laws.points(unit[:, width:])
+    a, b = laws.independent(unit[:, :width]), laws.independent(unit[:, width:])
+    at_rest = model.schema.at_rest
     size = max(_CELLS_PER_CHUNK // (width * (width + 2)), 1)
     chunks = [slice(start, start + size) for start in range(0, a.n_rows, size)]
-    values = np.concatenate([central(model.ensemble, _design(a.take(c), b.take(c)), LEADERS) for c in chunks])
+    values = np.concatenate(
+        [central(model.ensemble, at_rest(_design(a.take(c), b.take(c))), LEADERS) for c in chunks]
+    )
     values = values.reshape(-1, width + 2)
     estimate = _indices(values)
     error = replicate_error(np.array([_indices(part) for part in np.split(values, REPLICATES)]))
@@ -88,13 +97,15 @@ def sensitivity(
     # The whole average and its draws cost more, so they take fewer rows. Their shift from the leaders on
     # the same rows is nearly free of the sampling error of those rows.
     few = slice(_ROWS_WITH_DRAWS)
-    design, offset = _design(a.take(few), b.take(few)), estimate - _indices(values[few])
+    design, offset = at_rest(_design(a.take(few), b.take(few))), estimate - _indices(values[few])
     estimate = offset + _indices(central(model.ensemble, design).reshape(-1, width + 2))
     shifted = offset[..., None] + _indices(_drawn(model.ensemble, design, width + 2, rng))
     reach = sampling_reach(error, level)
     lower, upper = interval(estimate, shifted, reach, reach, level)
     estimate[0] = np.minimum(*estimate)
     lower = np.minimum(lower, estimate)
+    # A first-order index is part of the total one, so each bounds the other's interval.
+    upper[0], lower[1] = np.minimum(*upper), np.maximum(*lower)
     table = pd.DataFrame(
         np.clip([*estimate, lower[0], upper[0], lower[1], upper[1]], 0, 1).T,
         pd.Index(list(laws.marginals), name="input"),
@@ -106,22 +117,27 @@ def sensitivity(
     elif weak := weakness(model):
         cautions.append(f"{weak}. The indices divide only the variance that it explains.")
     table.attrs["notes"] = [
-        *caution(cautions + extrapolation(model, a)),
+        *caution(cautions + extrapolation(model, at_rest(a))),
         f"The intervals are {100 * level:g}% ones, and carry the model's error. Noise has no share.",
-        laws.note(model.schema),
+        laws.note(joined=False),
     ]
     return table
 
 
 def laws_for_effects(model: Model, inputs: Any) -> tuple[Laws, list[str]]:
     """Independent laws, and a sentence if the runs or the samples are not independent."""
-    given, schema = read_inputs(model, {} if inputs is None else inputs, complete=False), model.schema
+    schema = with_study_levels(model.schema, model.dataset.study)
+    given = read_inputs(model, schema, study_or_samples(model, inputs), complete=False)
     tables = {"runs": model.ensemble.runs.points}
     if isinstance(given, Points):
         if given.n_rows < 2:
             raise InputError(f"The table of samples has {given.n_rows} rows; give at least 2.")
-        tables["samples"], given = given, independent(schema, given)
-    return given, [
+        tables["samples"], given = given, each_alone(schema, given)
+    declared = [
+        f"The study joins some inputs by {given.dependence()}. The indices treat them as independent, so "
+        "they rest in part on combinations that it makes rare or rules out."
+    ]
+    return given, declared * bool(given.dependence()) + [
         f"Some inputs vary together in the {name}: {found}. The indices treat them as independent, so they "
         "rest on combinations that may never occur, and the split between those inputs is uncertain."
         for name, points in tables.items()

@@ -2,25 +2,22 @@
 
 import numpy as np
 
-from catsearch.analysis.surface import central
-from catsearch.data.schema import Points
-from catsearch.ensemble.average import Ensemble
-
 
 def representatives(
-    ensemble: Ensemble, points: Points, count: int, rng: np.random.Generator
-) -> tuple[Points, np.ndarray]:
-    """One row at random from each stratum of the predicted output, and the strata's sizes.
+    scores: np.ndarray, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """One row at random from each stratum of the scores, such as predicted outputs, and the strata's sizes.
 
     The strata narrow to single rows in both tails, so that rare outputs lose nothing.
     """
-    if points.n_rows <= count:
-        return points, np.ones(points.n_rows)
+    if len(scores) <= count:
+        return np.arange(len(scores)), np.ones(len(scores))
     # Shifted at random, or all replicates would share one rounding error and none would show it.
     angles = np.pi / 2 * np.r_[0, np.arange(count) + rng.random(), count] / count
-    edges = np.unique(np.rint(points.n_rows * np.sin(angles) ** 2).astype(int))
-    order = np.argsort(central(ensemble, points, most=1), kind="stable")
-    return points.take(order[rng.integers(edges[:-1], edges[1:])]), np.diff(edges).astype(float)
+    edges = np.unique(np.rint(len(scores) * np.sin(angles) ** 2).astype(int))
+    return np.argsort(scores, kind="stable")[rng.integers(edges[:-1], edges[1:])], np.diff(edges).astype(
+        float
+    )
 
 
 class WeightedOutputs:

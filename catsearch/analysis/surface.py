@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import stdtrit
 
-from catsearch.analysis.inputs import REPLICATES
+from catsearch.analysis.rows import REPLICATES
 from catsearch.data.schema import Points
 from catsearch.ensemble.average import Ensemble
 from catsearch.ensemble.draws import distinct_rows
