@@ -18,7 +18,10 @@ def gain(name: str, seed: int, preset: str) -> float:
     balanced, test = split(name, count := problem.sizes[1], seed)
     numbers = {column: rng.uniform(*ends, count) for column, ends in problem.ranges.items()}
     errors = []
-    for X in (balanced.drop(columns="y").assign(**numbers), design(laws_of(name, test), count, random_state=seed)):
+    for X in (
+        balanced.drop(columns="y").assign(**numbers),
+        design(laws_of(name, test), count, random_state=seed),
+    ):
         model = CatSearchRegressor(preset, n_jobs=1).fit(X, simulate(name, X))
         errors.append(np.sqrt(np.mean((model.predict(test) - test["y"]) ** 2)))
     return errors[0] / errors[1]
@@ -29,7 +32,9 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--preset", default="fast")
     options = parser.parse_args()
-    gains = {name: [timed(gain, name, s, options.preset)[0] for s in range(options.seeds)] for name in PROBLEMS}
+    gains = {
+        name: [timed(gain, name, s, options.preset)[0] for s in range(options.seeds)] for name in PROBLEMS
+    }
     rows = [[name, str(PROBLEMS[name].sizes[1]), gmean(gains[name])] for name in PROBLEMS]
     publish(
         "design",
@@ -37,7 +42,9 @@ def main() -> None:
         f"python -m benchmarks.analysis_design --seeds {options.seeds} --preset {options.preset}",
         "The gain is the error on 1,000 test rows after random runs that are balanced over the combinations of "
         "levels, over that after as many runs from `design`, as a geometric mean.",
-        pd.DataFrame([*rows, ["all", "", gmean(list(gains.values()), axis=None)]], columns=["function", "runs", "gain"]),
+        pd.DataFrame(
+            [*rows, ["all", "", gmean(list(gains.values()), axis=None)]], columns=["function", "runs", "gain"]
+        ),
     )
 
 

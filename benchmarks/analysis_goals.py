@@ -42,7 +42,9 @@ def branin_currin(u, v, kind, grade):
 
 def reaction(u, v, ligand, base):
     """Synthetic: the yield that is lost, under a limit on cost."""
-    activity = np.array([0.95, 0.9, 0.5, 0.4, 0.8, 0.75, 0.3, 0.6])[ligand] * np.array([1, 0.8, 0.6, 0.9])[base]
+    activity = (
+        np.array([0.95, 0.9, 0.5, 0.4, 0.8, 0.75, 0.3, 0.6])[ligand] * np.array([1, 0.8, 0.6, 0.9])[base]
+    )
     warmth = np.exp(-(((u - np.array([0.3, 0.4, 0.7, 0.8, 0.6, 0.5, 0.9, 0.6])[ligand]) / 0.4) ** 2))
     cost = (0.2 + v) * np.array([5, 4, 1, 0.8, 2, 2.5, 0.5, 1.2])[ligand] + 0.3 * base
     return 100 - 100 * activity * warmth * (1 - np.exp(-3 * v)), cost

@@ -27,14 +27,23 @@ def refined(seed: int, preset: str) -> list[float]:
         batch = suggest(model, BATCH, "refine", limits={"y": (0, None)}, inputs=NORMAL, random_state=seed)
         model.add_runs(batch[list(NORMAL)], four_branch(batch))
     estimate, lower, upper = propagate(model, NORMAL, random_state=seed).below(0)
-    return [seed, estimate, lower, upper, upper / lower, "yes" if lower <= FOUR_BRANCH_TRUTH <= upper else "no"]
+    return [
+        seed,
+        estimate,
+        lower,
+        upper,
+        upper / lower,
+        "yes" if lower <= FOUR_BRANCH_TRUTH <= upper else "no",
+    ]
 
 
 def rare(seed: int) -> list[float]:
     """y = (a + b + c) / sqrt(3) + d² / 10 for standard normal inputs, from 60 runs that reach to 5."""
     X, limit = design(dict.fromkeys("abcd", (-5, 5)), 60, random_state=seed), 4.95
     y = X[["a", "b", "c"]].sum(axis=1) / np.sqrt(3) + X["d"] ** 2 / 10
-    truth = integrate.quad(lambda d: stats.norm.pdf(d) * stats.norm.sf(limit - d * d / 10), -12, 12, epsabs=0)[0]
+    truth = integrate.quad(
+        lambda d: stats.norm.pdf(d) * stats.norm.sf(limit - d * d / 10), -12, 12, epsabs=0
+    )[0]
     model, search = timed(CatSearchRegressor(n_jobs=1).fit, X, y)
     laws = dict.fromkeys("abcd", stats.norm())
     risk, seconds = timed(lambda: propagate(model, laws, random_state=seed).exceedance(limit))
@@ -60,7 +69,9 @@ def crashing(region: str, seed: int, preset: str) -> list[float]:
     for _ in range(BATCHES):
         done = X[~fails(X)]
         model = CatSearchRegressor(preset, n_jobs=1).fit(done, result(done), failed=X[fails(X)])
-        X = pd.concat([X, suggest(model, BATCH, inputs=cube, random_state=seed)[list(cube)]], ignore_index=True)
+        X = pd.concat(
+            [X, suggest(model, BATCH, inputs=cube, random_state=seed)[list(cube)]], ignore_index=True
+        )
     every = pd.DataFrame(stats.qmc.Sobol(3, rng=0).random(2**18), columns=list(cube))
     possible = result(every[~fails(every)])
     regret = (possible.max() - result(X[~fails(X)]).max()) / np.ptp(possible)

@@ -70,15 +70,27 @@ def _draws(
 
 
 def improve(
-    panel: Panel, worth: Worth, points: Points, pending: Points, slots: Slots, rng: np.random.Generator
+    panel: Panel,
+    worth: Worth,
+    points: Points,
+    pending: Points,
+    leaders: Points | None,
+    slots: Slots,
+    rng: np.random.Generator,
 ) -> None:
-    """Fill the slots so as to raise the expected worth of the batch, the pending runs and the finished ones."""
+    """Fill the slots so as to raise the expected worth of the batch, the pending runs and the finished ones.
+
+    With `leaders`, the best finished runs, true values count and measured ones do not. That is for numbers
+    that are ours to choose, where near copies would each be a new ticket for lucky noise.
+    """
     copies = _DIRECTIONS_PER_DRAW if len(worth.aims.goals) > 1 else 1
-    drawn = _draws(panel, worth.aims, stacked([points, pending]), _DRAWS, rng, noise=True)
+    rows = stacked([points, pending] if leaders is None else [points, pending, leaders])
+    drawn = _draws(panel, worth.aims, rows, _DRAWS, rng, noise=leaders is None)
     directions = worth.directions(copies * _DRAWS, rng)
     values = np.hstack([worth.of(drawn, part) for part in np.hsplit(directions, copies)])
-    values, awaited = values[: points.n_rows], values[points.n_rows :]
-    reached = np.maximum(worth.reached(directions), awaited.max(axis=0, initial=-np.inf))
+    values, reached = values[: points.n_rows], values[points.n_rows :].max(axis=0, initial=-np.inf)
+    if leaders is None or not leaders.n_rows:
+        reached = np.maximum(reached, worth.reached(directions))
     # Rows fail together, the riskier first, so that a near copy is no insurance.
     luck = rng.random(len(reached))
     values = np.where(luck < slots.failing[:, None], np.minimum(values, reached - 1), values)

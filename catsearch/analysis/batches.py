@@ -135,7 +135,7 @@ class Chooser:
                 openings.shortlist(scores, self.failing(found.points.take(rows)), self.question.n, rng)
             ]
         slots, margins = self._slots(found, points := found.points.take(rows)), self._margins()
-        improve(panel, worth, points, self.pending, slots, rng)
+        improve(panel, worth, points, self.pending, leaders if found.free else None, slots, rng)
         each, chance = chances_of_gain(panel, aims, points, leaders, margins, slots.failing, rng)
         return Batch(found, rows[slots.rows], each[slots.rows], slots.failing[slots.rows], chance, margins)
 

@@ -22,7 +22,7 @@ from catsearch.analysis.rows import as_points, encode_known, first_copies, stack
 from catsearch.analysis.rules import Forbidden
 from catsearch.analysis.study import marginals_of, read_study, schema_of
 from catsearch.data import columns
-from catsearch.data.schema import Points, Schema
+from catsearch.data.schema import Points
 from catsearch.errors import InputError, warn_user
 from catsearch.gp.threads import one_thread
 from catsearch.options import check_count, generator_from
@@ -86,7 +86,10 @@ def design(
         warn_user(
             f"Only {distinct} of the {n} runs differ, since the inputs allow no more. The others repeat."
         )
-    return as_sheet(schema, points.take(rng.permutation(n)))
+    table = schema.decode(points.take(rng.permutation(n))).infer_objects()
+    counts = [name for name, law in laws.marginals.items() if law.step or law.values is not None]
+    whole = [name for name in schema.numeric if name in counts and (table[name].abs() < 2**53).all()]
+    return table.astype({name: int for name in whole if not (table[name] % 1).any()})
 
 
 def _as_range(given: Any) -> Any:
@@ -95,10 +98,6 @@ def _as_range(given: Any) -> Any:
         isinstance(given, tuple) and len(given) == 2 and not any(isinstance(v, str | bool) for v in given)
     )
     return {"low": given[0], "high": given[1]} if is_pair else given
-
-
-def as_sheet(schema: Schema, points: Points) -> pd.DataFrame:
-    return schema.decode(points).infer_objects()
 
 
 @dataclass

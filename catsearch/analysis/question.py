@@ -42,7 +42,7 @@ def models_of(given: Any) -> dict[str, Model]:
     )
 
 
-def output_name(models: Mapping[str, Model], name: Any) -> str:
+def output_name(models: Mapping[str, Any], name: Any) -> str:
     """The output that a user means. None stands for the only one."""
     if name is None and len(models) > 1:
         raise InputError(

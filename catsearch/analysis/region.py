@@ -194,6 +194,11 @@ def _as_in_runs(column: int, seen: np.ndarray, chosen: object, log: bool) -> Axi
     axis = axis_over(column, (low, high), log, float(whole))
     if isinstance(axis, Span) and whole and not log and (axis.rounded(np.arange(1.0, 10)) % 10 == 0).all():
         return replace(axis, step=0.0)  # so wide that round numbers are whole
+    if isinstance(axis, Span) and not whole and chosen is None:
+        # The ends that the runs happen to have give way to round numbers just inside them.
+        near = axis.rounded((np.geomspace if log else np.linspace)(low, high, 4000))
+        near = near[(near >= low) & (near <= high)]
+        return replace(axis, low=near[0], high=near[-1])
     return axis
 
 

@@ -26,7 +26,7 @@ KEYS = ("inputs", "constraints", "forbidden", "copula", "goal", "limits", "quant
 def read_study(given: Any, kept: Study | None = None, inputs: tuple[str, ...] = ()) -> Study:
     """From a mapping or a TOML file. A whole study stands for itself, and bare laws go over the `kept` one."""
     if isinstance(given, str | PathLike):
-        given = _read_toml(Path(given))
+        given = read_toml(Path(given))
     if not isinstance(given, Mapping):
         raise InputError(
             f"inputs is a {type(given).__name__}. Give a mapping from each input to its law or range, the "
@@ -44,7 +44,7 @@ def read_study(given: Any, kept: Study | None = None, inputs: tuple[str, ...] = 
     return {**kept, "inputs": {**kept.get("inputs", {}), **given}}
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:

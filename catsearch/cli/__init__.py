@@ -17,6 +17,7 @@ from catsearch.version import __version__
 
 # In the order of `--help`. Each is a module here that defines a click command of the same name.
 COMMANDS = (
+    "design",
     "inspect",
     "fit",
     "add",

@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from catsearch.cli.console import say, say_table
-from catsearch.cli.options import MODEL_FILE, NEW_FILE, Decorator, Number, refuse_to_replace, together
+from catsearch.cli.options import (
+    MODEL_FILE,
+    NEW_FILE,
+    Decorator,
+    Number,
+    decimal_mark,
+    refuse_to_replace,
+    together,
+)
 from catsearch.data.atomic import replacing
 from catsearch.data.text import listed
 from catsearch.errors import InputError
@@ -20,6 +28,8 @@ if TYPE_CHECKING:
 
     from catsearch.model.fitted import Model
 
+_NO_MODELS = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls", ".xlsm", ".ods", ".toml")
+
 level_option = click.option(
     "--level",
     type=Number(0, 1, min_open=True, max_open=True),
@@ -27,6 +37,30 @@ level_option = click.option(
     show_default=True,
     help="The probability of each interval.",
 )
+output_option = click.option(
+    "--output", metavar="TARGET", help="The output to take, if the model has several."
+)
+
+
+def open_model(path: Path) -> Any:
+    """The saved model, of one output or several."""
+    from catsearch.store import read_model
+
+    if path.suffix.lower() in _NO_MODELS:
+        raise InputError(
+            f"{path} is a table or a study file, and not a model. Fit it first with `catsearch fit`, and then "
+            "give the study's folder. For first runs, use `catsearch design`."
+        )
+    return read_model(path)
+
+
+def given_inputs(path: Path | None, model: Model, sheet: str | None, decimal: str | None) -> Any:
+    """A TOML file as it is, or the rows of a table of samples."""
+    from catsearch.analysis.rows import read_rows
+
+    if path is None or path.suffix.lower() == ".toml":
+        return path
+    return read_rows(path, model.schema, sheet, decimal_mark(decimal))
 
 
 def answer_options(name: str) -> Decorator:
@@ -43,7 +77,7 @@ def answer_options(name: str) -> Decorator:
 
 
 class Answer:
-    """The files of one answer: a table, a second one named with `extra`, and a report. Checked up front."""
+    """The files of one answer: a table, further ones named with `extras`, and a report. Checked up front."""
 
     def __init__(
         self,
@@ -52,7 +86,7 @@ class Answer:
         out: Path | None,
         overwrite: bool,
         sources: list[Path | None],
-        extra: str = "",
+        *extras: str,
     ) -> None:
         out = out or model.with_name(
             f"{name}.csv" if model.name == MODEL_FILE else f"{model.stem}-{name}.csv"
@@ -61,7 +95,7 @@ class Answer:
             raise InputError(
                 f"--out names the table, so end {out} in .csv or .xlsx. The report goes beside it."
             )
-        self.tables = [out, *([out.with_stem(f"{out.stem}-{extra}")] if extra else [])]
+        self.tables = [out, *(out.with_stem(f"{out.stem}-{extra}") for extra in extras)]
         self.page = out.with_suffix(".html")
         for path in (*self.tables, self.page):
             refuse_to_replace(path, model, *filter(None, sources))

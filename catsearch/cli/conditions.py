@@ -1,4 +1,4 @@
-"""Read the INPUT=VALUE conditions that are typed after `catsearch suggest`."""
+"""Read the NAME=VALUE conditions that are typed after `catsearch suggest` and `catsearch propagate`."""
 
 import re
 from collections.abc import Iterable
@@ -71,6 +71,22 @@ class Conditions:
         raise InputError(
             f"Cannot read {text!r}. Write INPUT=VALUE, for one of {listed(columns, 20)}.{advice}"
         )
+
+
+def output_limits(texts: Iterable[str], outputs: Iterable[str]) -> dict[str, tuple[float | None, ...]]:
+    """From TARGET=LOW:HIGH, in which an end may be left out, and so may the name of a lone output."""
+    from catsearch.analysis.question import output_name
+
+    found = {}
+    for text in texts:
+        written, _, ends = text.rpartition("=")
+        name = output_name(dict.fromkeys(outputs), written or None)
+        if ends.count(":") != 1 or name in found:
+            raise InputError(
+                f"Give {name!r} one pair of limits, written {name}=LOW:HIGH, {name}=LOW: or {name}=:HIGH."
+            )
+        found[name] = tuple(_number(name, end) if end.strip() else None for end in ends.split(":"))
+    return found
 
 
 def _number(name: str, text: str) -> float:

@@ -4,9 +4,17 @@ from pathlib import Path
 
 import click
 
-from catsearch.cli.answers import Answer, answer_options, level_option, say_remarks
+from catsearch.cli.answers import (
+    Answer,
+    answer_options,
+    given_inputs,
+    level_option,
+    open_model,
+    output_option,
+    say_remarks,
+)
 from catsearch.cli.console import say, say_table
-from catsearch.cli.options import EXISTING_FILE, decimal_mark, file_options, model_argument
+from catsearch.cli.options import EXISTING_FILE, file_options, model_argument
 
 _CURVES = 12
 
@@ -16,14 +24,16 @@ _CURVES = 12
 @click.option(
     "--inputs",
     type=EXISTING_FILE,
-    help="Input laws in TOML, or a table of samples.  [default: as in the runs]",
+    help="Input laws in TOML, or a table of samples.  [default: the study's, or else as in the runs]",
 )
+@output_option
 @level_option
 @answer_options("sensitivity")
 @file_options
 def explain(
     model: Path,
     inputs: Path | None,
+    output: str | None,
     level: float,
     out: Path | None,
     overwrite: bool,
@@ -36,13 +46,12 @@ def explain(
     MODEL is a saved model or its study's folder.
     """
     from catsearch.analysis.effects import main_effects
-    from catsearch.analysis.inputs import read_file
+    from catsearch.analysis.question import model_of
     from catsearch.analysis.sobol import sensitivity
-    from catsearch.store import read_model
 
     answer = Answer(model, "sensitivity", out, overwrite, [inputs], "main-effects")
-    fitted = read_model(model)
-    laws = None if inputs is None else read_file(inputs, fitted.schema, sheet, decimal_mark(decimal))
+    fitted = model_of(open_model(model), output)
+    laws = given_inputs(inputs, fitted, sheet, decimal)
     indices = sensitivity(fitted, laws, level=level, random_state=seed)
     effects = main_effects(
         fitted, laws, columns=list(indices.index[:_CURVES]), level=level, random_state=seed

@@ -4,28 +4,38 @@ from pathlib import Path
 
 import click
 
-from catsearch.cli.answers import Answer, answer_options, level_option, say_frame, say_remarks
-from catsearch.cli.console import say, warn
-from catsearch.cli.options import (
-    EXISTING_FILE,
-    MODEL_FILE,
-    Number,
-    decimal_mark,
-    file_options,
-    model_argument,
+from catsearch.cli.answers import (
+    Answer,
+    answer_options,
+    given_inputs,
+    level_option,
+    open_model,
+    output_option,
+    say_frame,
+    say_remarks,
 )
+from catsearch.cli.console import say
+from catsearch.cli.options import EXISTING_FILE, Number, file_options, model_argument
+from catsearch.errors import InputError
 
 
 @click.command()
 @model_argument
-@click.argument("inputs", type=EXISTING_FILE)
+@click.argument("inputs", type=EXISTING_FILE, required=False)
+@output_option
 @click.option(
     "--quantile",
     type=Number(0, 1, min_open=True, max_open=True),
     multiple=True,
     help="The probability of a quantile to give. Repeatable.  [default: 0.05, 0.5, 0.95, 0.99]",
 )
-@click.option("--limit", type=Number(), multiple=True, help="Give the chance to be above this. Repeatable.")
+@click.option(
+    "--limit",
+    multiple=True,
+    metavar="NUMBER|TARGET=LOW:HIGH",
+    help="Give the chance to be above this number, or outside these ends. Repeatable.",
+)
+@click.option("--below", type=Number(), multiple=True, help="Give the chance to be below this. Repeatable.")
 @level_option
 @click.option("--samples", type=int, metavar="N", help="Rows of inputs.  [default: 65536, or all of a table]")
 @click.option("--noise/--no-noise", default=True, help="Include the scatter of single runs (the default).")
@@ -33,9 +43,11 @@ from catsearch.cli.options import (
 @file_options
 def propagate(
     model: Path,
-    inputs: Path,
+    inputs: Path | None,
+    output: str | None,
     quantile: tuple[float, ...],
-    limit: tuple[float, ...],
+    limit: tuple[str, ...],
+    below: tuple[float, ...],
     level: float,
     samples: int | None,
     noise: bool,
@@ -48,55 +60,41 @@ def propagate(
     """Find the output's quantiles and risks under uncertain inputs.
 
     MODEL is a saved model or its study's folder. INPUTS is a TOML file of laws, such as a study file with
-    an [inputs] table, or a table of samples.
+    an [inputs] table, or a table of samples. By default it is the study file that the model was fitted from.
     """
-    from catsearch.analysis import propagation
-    from catsearch.analysis.inputs import read_file
-    from catsearch.store import read_model
+    import pandas as pd
 
-    answer = Answer(model, "propagation", out, overwrite, [inputs], "exceedance")
-    fitted = read_model(model)
-    laws = read_file(inputs, fitted.schema, sheet, decimal_mark(decimal))
+    from catsearch.analysis import propagation
+    from catsearch.analysis.question import models_of
+    from catsearch.cli.conditions import output_limits
+
+    answer = Answer(model, "propagation", out, overwrite, [inputs], "exceedance", "risks")
+    fitted = open_model(model)
+    models = models_of(fitted)
+    ranges = output_limits([text for text in limit if "=" in text or ":" in text], models)
+    if ranges and len(ranges) < len(limit):
+        raise InputError("Write every --limit in one way: as a number, or as TARGET=LOW:HIGH.")
     found = propagation.propagate(
         fitted,
-        laws,
+        given_inputs(inputs, next(iter(models.values())), sheet, decimal),
+        output=output,
         level=level,
         samples=samples,
         noise=noise,
         quantiles=quantile,
-        limits=limit,
+        limits=ranges or [Number()(text) for text in limit] or None,
+        below=below,
         random_state=seed,
     )
-    quantiles, curve = found.quantiles(), found.curve()
+    quantiles, risks = found.quantiles(), found.risks()
 
-    say(f"Quantiles of {fitted.schema.target}:")
+    say(f"Quantiles of {found.output}:")
     say_frame(quantiles, 5)
-    if limit:
-        say(f"Probability that {fitted.schema.target} is above the limit:")
-        say_frame(curve[curve["asked"]].drop(columns="asked"), 4)
+    for sentence in risks["sentence"]:
+        say(sentence)
+        say()
     say_remarks(found.notes)
-    for row in curve[
-        curve["asked"] & (curve["estimate"] * found.samples < 10) & (curve["upper"] > 0)
-    ].itertuples():
-        warn(f"Few samples pass {row.limit:g}, so quote the upper end of its interval, or use more samples.")
-    if len(_sibling_targets(model)) > 1:
-        found.notes.append(
-            "Each target has its own model. Their probabilities combine into a joint one only if the "
-            "targets, and the models' errors, are independent. For a joint risk, model the smallest "
-            "margin as one target."
-        )
-        warn(found.notes[-1])
-    answer.write(fitted, [quantiles, curve], propagation=found)
-
-
-def _sibling_targets(model: Path) -> list[str]:
-    """The targets of the study that made this model, if its summary is beside it."""
-    import json
-    from contextlib import suppress
-
-    from catsearch.cli.study import SUMMARY_FILE
-
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        roles = json.loads(model.with_name(SUMMARY_FILE).read_bytes())["study"]["roles"]
-        return [name for name in roles if roles[name] == "target" and model.name == MODEL_FILE]
-    return []
+    curves = [found.curve().assign(side="above")]
+    if found.stated_limits(below=True):
+        curves.append(found.curve(below=True).assign(side="below"))
+    answer.write(models[found.output], [quantiles, pd.concat(curves), risks], propagation=found)

@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 
 Bounds = tuple[float | None, float | None]
 
-# Tables of a study file. `inputs` holds the distributions that `catsearch propagate` reads.
+# Tables of a study file whose keys are columns.
 _TABLES = ("units", "inputs")
+# The keys that describe the inputs and the aims. The model keeps them, and the analyses read them.
+_DESCRIPTION = ("inputs", "constraints", "forbidden", "copula", "goal", "limits", "quantiles")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,12 @@ class StudySettings:
     overwrite: bool = False
     units: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, Any] = field(default_factory=dict)
+    constraints: Any = None
+    forbidden: Any = None
+    copula: Any = None
+    goal: Any = None
+    limits: Any = None
+    quantiles: Any = None
 
     @property
     def descriptor_files(self) -> dict[str, Path]:
@@ -66,7 +74,7 @@ class StudySettings:
     @property
     def study(self) -> dict[str, Any]:
         """What the model keeps of the study file, as plain data."""
-        return {"inputs": self.inputs} if self.inputs else {}
+        return {key: value for key in _DESCRIPTION if (value := getattr(self, key)) not in (None, {})}
 
     def audit(self) -> Audit:
         """Read the table of runs and type its columns."""
@@ -86,7 +94,25 @@ class StudySettings:
         for table in _TABLES:
             for name in getattr(self, table):
                 audit.sheet.require(name, f" for the study file's [{table}]")
+        if self.study and audit.targets and not audit.problems:
+            self._check_description(audit)
         return audit
+
+    def _check_description(self, audit: Audit) -> None:
+        """A slip in it is named now, and not after the search."""
+        from catsearch.analysis.aims import read_aims
+        from catsearch.analysis.study import copula_of, marginals_of, rules_of, with_study_levels
+        from catsearch.data.schema import Schema
+
+        factors = [name for name in audit.inputs if audit.role[name] == "factor"]
+        schema = Schema(
+            tuple(audit.inputs),
+            tuple(name for name in audit.inputs if name not in factors),
+            {name: tuple(audit.values[name].dropna().unique()) for name in factors},
+        )
+        for read in (marginals_of, rules_of, copula_of):
+            read(self.study, with_study_levels(schema, self.study))
+        read_aims("learn" if self.goal is None else self.goal, self.limits, dict.fromkeys(audit.targets))
 
     def bounds_by_target(self, audit: Audit) -> dict[str, Bounds]:
         """The bounds of each target that has any."""
@@ -118,7 +144,9 @@ def gather_settings(
         for name, value in options.items()
         if ctx.get_parameter_source(name) != ParameterSource.DEFAULT
     }
-    return StudySettings(**(read_study(data, ctx, command) | typed))
+    if "data" not in (values := read_study(data, ctx, command)):
+        raise InputError(f'{data} does not name the table of runs. Add a line such as data = "runs.csv".')
+    return StudySettings(**(values | typed))
 
 
 def read_study(path: Path, ctx: click.Context, command: click.Command) -> dict[str, Any]:
@@ -143,14 +171,18 @@ def read_study(path: Path, ctx: click.Context, command: click.Command) -> dict[s
         # A search space may be a file's name, or a table in the study file itself.
         is_table = key in _TABLES or (key == "space" and isinstance(value, dict))
         try:
-            values[key] = _table(value) if is_table else _convert(value, parameters[key], ctx, path.parent)
+            if key in _DESCRIPTION or is_table:
+                values[key] = _table(value) if is_table else value
+            else:
+                values[key] = _convert(value, parameters[key], ctx, path.parent)
         except click.BadParameter as error:
             raise InputError(f"In {path}, {written} cannot be {value!r}: {error.message}") from None
     if "descriptors" in values:
         pairs = (text.partition("=") for text in values["descriptors"])
         values["descriptors"] = tuple(f"{name}={path.parent / file}" for name, _, file in pairs)
-    if "data" not in values:
-        raise InputError(f'{path} does not name the table of runs. Add a line such as data = "runs.csv".')
+    aimed = [name for key in ("goal", "limits") if isinstance(values.get(key), dict) for name in values[key]]
+    if aimed and "curve" not in values:
+        values.setdefault("target", tuple(dict.fromkeys(aimed)))
     return values
 
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from catsearch.cli.answers import Answer, answer_options, say_frame, say_remarks
+from catsearch.cli.answers import Answer, answer_options, given_inputs, open_model, say_frame, say_remarks
 from catsearch.cli.console import say
 from catsearch.cli.options import EXISTING_FILE, Number, decimal_mark, file_options, model_argument
-from catsearch.data.text import PREDICTION_COLUMNS, fold
-from catsearch.errors import InputError, did_you_mean
+from catsearch.data.text import fold
+from catsearch.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def _goal_option(name: str, text: str) -> Any:
-    return click.option(name, is_flag=False, flag_value="", metavar="[TARGET]", help=text)
+    return click.option(name, is_flag=False, flag_value="", multiple=True, metavar="[TARGET]", help=text)
 
 
 class _Command(click.Command):
@@ -37,15 +37,27 @@ class _Command(click.Command):
 @click.command(cls=_Command)
 @model_argument
 @click.option("--n", "count", type=int, metavar="N", default=8, show_default=True, help="Runs in the batch.")
-@_goal_option("--maximize", "Seek the highest result.")
-@_goal_option("--minimize", "Seek the lowest result.")
+@_goal_option("--maximize", "Seek the highest result. Repeatable.")
+@_goal_option("--minimize", "Seek the lowest result. Repeatable.")
+@click.option("--hit", multiple=True, metavar="[TARGET=]VALUE", help="Seek a result near this. Repeatable.")
+@click.option(
+    "--limit",
+    multiple=True,
+    metavar="[TARGET=]LOW:HIGH",
+    help="Keep a result within these ends, as in cost=:4.",
+)
 @click.option("--learn", is_flag=True, help="Make the model more accurate everywhere.")
+@click.option("--refine", is_flag=True, help="Make the probability of passing the limits more accurate.")
+@click.option("--inputs", type=EXISTING_FILE, help="Ranges or laws in TOML.  [default: the study's]")
 @click.option("--candidates", type=EXISTING_FILE, help="A table of the only runs to choose from.")
 @click.option(
     "--fix", multiple=True, metavar="INPUT=VALUE", help="Hold an input. Repeat it to allow several values."
 )
 @click.option(
     "--range", "ranges", multiple=True, metavar="INPUT=LOW:HIGH", help="The range of a numeric input."
+)
+@click.option(
+    "--constraint", multiple=True, metavar="TEXT", help="A linear one, as in 'a + b <= 1'. Repeatable."
 )
 @click.option(
     "--forbid",
@@ -62,21 +74,32 @@ class _Command(click.Command):
 @click.option(
     "--margin", type=Number(0), help="The smallest gain worth having.  [default: 5% of the results' range]"
 )
+@click.option(
+    "--like-runs/--no-like-runs",
+    default=True,
+    help="Keep to what every run obeys, such as a total (the default).",
+)
 @answer_options("suggestions")
 @file_options
 def suggest(
     model: Path,
     count: int,
-    maximize: str | None,
-    minimize: str | None,
+    maximize: tuple[str, ...],
+    minimize: tuple[str, ...],
+    hit: tuple[str, ...],
+    limit: tuple[str, ...],
     learn: bool,
+    refine: bool,
+    inputs: Path | None,
     candidates: Path | None,
     fix: tuple[str, ...],
     ranges: tuple[str, ...],
+    constraint: tuple[str, ...],
     forbid: tuple[str, ...],
     untried: tuple[str, ...],
     pending: tuple[Path, ...],
     margin: float | None,
+    like_runs: bool,
     out: Path | None,
     overwrite: bool,
     seed: int,
@@ -85,66 +108,95 @@ def suggest(
 ) -> None:
     """Choose the next batch of runs, and write its bench sheet.
 
-    MODEL is a saved model or its study's folder. Fill in the sheet's empty result column, add its rows to
-    your table, and fit again.
+    MODEL is a saved model or its study's folder. Goals and limits that are not given come from its study
+    file. Fill in the sheet's empty result columns, and pass it to `catsearch add`.
     """
-    goals = {"maximize": maximize, "minimize": minimize, "learn": "" if learn else None}
-    if len(chosen := [goal for goal, target in goals.items() if target is not None]) != 1:
-        raise InputError("Give one goal: --maximize, --minimize or --learn.")
-    answer = Answer(model, "suggestions", out, overwrite, [candidates, *pending])
+    if learn + refine + bool(maximize or minimize or hit) > 1:
+        raise InputError("Give one goal: --learn, --refine, or any of --maximize, --minimize and --hit.")
+    answer = Answer(model, "suggestions", out, overwrite, [candidates, inputs, *pending])
 
     import pandas as pd
 
     from catsearch.analysis import campaign, suggestion
-    from catsearch.analysis.inputs import read_rows
-    from catsearch.cli.conditions import Conditions
-    from catsearch.store import read_model
+    from catsearch.analysis.panel import Panel
+    from catsearch.analysis.rows import read_rows
+    from catsearch.analysis.study import read_study
+    from catsearch.cli.conditions import Conditions, output_limits
 
-    fitted, goal = read_model(model), chosen[0]
-    schema, mark = fitted.schema, decimal_mark(decimal)
-    if (target := goals[goal]) and fold(target) != fold(schema.target):
-        raise InputError(
-            f"This model predicts {schema.target!r}, not {target!r}.{did_you_mean(target, [schema.target])}"
-        )
+    panel, mark = Panel(fitted := open_model(model)), decimal_mark(decimal)
+    schema, described = panel.schema, given_inputs(inputs, panel.lead, sheet, decimal)
+    goal = "learn" if learn else "refine" if refine else _goals(panel.models, maximize, minimize, hit)
+    study = read_study(described, panel.study, schema.columns) if isinstance(described, Path) else panel.study
+    if not goal and "goal" not in study:
+        raise InputError("Give one goal: --maximize, --minimize, --hit, --learn or --refine.")
     typed = Conditions(schema)
-    added = typed.levels(untried)
-    limits: dict[str, Any] = {
-        "fixed": typed.values(fix),
-        "ranges": typed.ranges(ranges),
-        "forbidden": [typed.combination(text) for text in forbid],
-    }
-    tables = {"candidates": read_rows(candidates, schema, sheet, mark)} if candidates else {}
+    tables = {"candidates": read_rows(candidates, schema, sheet, mark, whole=True)} if candidates else {}
     if pending:
-        tables["pending"] = pd.concat([read_rows(path, schema, sheet, mark) for path in pending])
+        tables["pending"] = pd.concat([read_rows(path, schema, sheet, mark, whole=True) for path in pending])
     batch = suggestion.suggest(
-        fitted, count, goal, untried=added, margin=margin, random_state=seed, **limits, **tables
+        fitted,
+        count,
+        goal or None,
+        limits=output_limits(limit, panel.models) or None,
+        inputs=described,
+        candidates=tables.get("candidates"),
+        fixed=typed.values(fix),
+        ranges=typed.ranges(ranges),
+        constraints=constraint,
+        forbidden=[typed.combination(text) for text in forbid],
+        untried=typed.levels(untried),
+        pending=tables.get("pending"),
+        margin=margin,
+        like_runs=like_runs,
+        random_state=seed,
     )
     if batch.empty:
         say("There is no run left to propose, so no sheet is written.")
         return
 
-    say_frame(campaign.shown_columns(fitted, _rounded(fitted, batch)), 8)
+    rounded = _rounded(panel.models, batch)
+    say_frame(campaign.shown_columns(rounded), 8)
     say_remarks(batch.attrs["notes"])
-    answer.write(fitted, [_bench_sheet(fitted, batch)], suggestions=batch)
+    shown = panel.models[next(iter(batch.attrs["goals"] or batch.attrs["limits"] or panel.models))]
+    answer.write(shown, [_bench_sheet(panel.lead, rounded)], suggestions=batch)
 
 
-def _rounded(model: Model, batch: pd.DataFrame) -> pd.DataFrame:
+def _goals(
+    models: dict[str, Model], maximize: tuple[str, ...], minimize: tuple[str, ...], hit: tuple[str, ...]
+) -> dict[str, Any]:
+    from catsearch.analysis.question import output_name
+
+    given: list[tuple[str, Any]] = [(name, "maximize") for name in maximize] + [
+        (name, "minimize") for name in minimize
+    ]
+    given += [(name, Number()(value)) for name, _, value in (text.rpartition("=") for text in hit)]
+    if len(models) > 1 and not all(name for name, _ in given):
+        raise InputError(
+            f"This model has several outputs. Name one in each goal, as in --maximize {next(iter(models))}."
+        )
+    goals = {output_name(models, name or None): goal for name, goal in given}
+    if len(goals) < len(given):
+        raise InputError("Give one goal for each output.")
+    return goals
+
+
+def _rounded(models: dict[str, Model], batch: pd.DataFrame) -> pd.DataFrame:
     """The batch, with four digits of its predictions over the range of the results."""
     import numpy as np
 
-    from catsearch.analysis.campaign import added_names
-
-    y = model.ensemble.runs.y
-    decimals = 3 - int(np.floor(np.log10(np.ptp(y) or abs(y[0]) or 1.0)))
-    return batch.round({added_names(model)[name]: decimals for name in PREDICTION_COLUMNS})
+    for name, added in batch.attrs["outputs"].items():
+        y = models[name].ensemble.runs.y
+        decimals = 3 - int(np.floor(np.log10(np.ptp(y) or abs(y[0]) or 1.0)))
+        batch = batch.round(dict.fromkeys(added.values(), decimals))
+    return batch
 
 
 def _bench_sheet(model: Model, batch: pd.DataFrame) -> pd.DataFrame:
-    """The columns of the user's own table, so that the rows paste under it, and then the predictions."""
-    from catsearch.analysis.campaign import added_names
-
-    schema, source = model.schema, model.dataset.source
-    own = source.columns if source else (*schema.columns, schema.target)
-    if schema.target in schema.columns:  # only a model fitted in Python can have this clash
-        own = (*schema.columns, f"{schema.target} (result)")
-    return _rounded(model, batch).reindex(columns=list(dict.fromkeys([*own, *added_names(model).values()])))
+    """The columns of the user's own table, so that the rows paste under it, and then all others."""
+    inputs, source = batch.attrs["inputs"], model.dataset.source
+    # Only a model fitted in Python can have an input and an output of one name.
+    results = [f"{name} (result)" if name in inputs else name for name in batch.attrs["outputs"]]
+    own = source.columns if source else (*inputs, *results)
+    spelt = {fold(name): name for name in own}
+    batch = batch.rename(columns=lambda name: name if name in own else spelt.get(fold(name), name))
+    return batch.reindex(columns=list(dict.fromkeys([*own, *batch.columns])))

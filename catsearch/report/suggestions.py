@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from catsearch.analysis.campaign import best_so_far, shown_columns
+from catsearch.analysis.campaign import shown_columns
+from catsearch.errors import InputError
 from catsearch.model.fitted import Model
 from catsearch.model.wording import format_number
 from catsearch.report import drawing
+from catsearch.report.goals import front_charts
 from catsearch.report.parts import Chart, Section, Table
 
 _MOST_RUNS, _MOST_LEVELS = 30, 30  # on a figure
@@ -16,35 +18,47 @@ _MOST_RUNS, _MOST_LEVELS = 30, 30  # on a figure
 def suggestion_sections(model: Model, batch: pd.DataFrame | None) -> list[Section]:
     if batch is None:
         return []
-    target, runs, charts = model.schema.target, shown_columns(model, batch), []
-    section = Section("suggestions", "What to run next", batch.attrs.get("notes", []))
+    if "outputs" not in batch.attrs:
+        raise InputError("suggestions has lost its attrs. Give the table as catsearch.suggest returned it.")
+    runs, charts, goals = shown_columns(batch), [], batch.attrs["goals"]
+    outputs = batch.attrs["outputs"]
+    target = next(iter(goals or batch.attrs["limits"] or outputs))
+    section = Section("suggestions", "What to run next", batch.attrs["notes"])
     if len(runs):
-        section.tables.append(_bench_sheet(runs))
-        charts.append(_expected(runs, target))
+        section.tables.append(_bench_sheet(runs, len(batch.attrs["inputs"]), list(outputs)))
+        charts.append(_expected(runs, outputs[target], target))
+    if "front" in batch.attrs:
+        charts += front_charts(batch)
     if cells := batch.attrs.get("level_map"):
-        charts.append(_map(pd.DataFrame(cells).astype({"best": float}), target))
-    if direction := batch.attrs.get("direction"):
-        charts.append(_best_so_far(best_so_far(model, direction), target))
+        charts.append(
+            _map(pd.DataFrame(cells).astype({"best": float, "utility": float}), target, goals[target])
+        )
+    if progress := batch.attrs.get("progress"):
+        charts.append(_best_so_far(pd.DataFrame(progress, dtype=float), target))
     return [section, Section("suggestions-drawn", "", charts=charts, minor=True)]
 
 
-def _bench_sheet(runs: pd.DataFrame) -> Table:
-    """The last four columns are taken by position, since an input may bear the name of one."""
+def _bench_sheet(runs: pd.DataFrame, n_inputs: int, outputs: list[str]) -> Table:
+    """Columns are taken by position, since an input may bear the name of a prediction."""
     rows = [
         [
             number,
-            *(f"{v:.6g}" if isinstance(v, float) else v for v in run[:-4]),
-            *map(format_number, run[-4:-1]),
+            *(("" if v != v else f"{v:.6g}") if isinstance(v, float) else v for v in run[:n_inputs]),
+            *map(format_number, run[n_inputs:-1]),
             run[-1],
         ]
         for number, run in enumerate(runs.itertuples(index=False, name=None), 1)
     ]
-    inputs = list(map(str, runs.columns[:-4]))
-    return Table("", ["No.", *inputs, "Expected", "95% from", "to", "Why"], rows, ["No.", *inputs, "Why"])
+    inputs = list(map(str, runs.columns[:n_inputs]))
+    expected = [f"Expected {name}" for name in outputs] if len(outputs) > 1 else ["Expected"]
+    results = [title for first in expected for title in (first, "95% from", "to")]
+    return Table("", ["No.", *inputs, *results, "Why"], rows, ["No.", *inputs, "Why"])
 
 
-def _expected(runs: pd.DataFrame, target: str) -> Chart:
-    expected, lower, upper = runs.iloc[:_MOST_RUNS, -4:-1].to_numpy(float).T
+def _expected(runs: pd.DataFrame, columns: dict[str, str], target: str) -> Chart:
+    expected, lower, upper = (
+        runs[columns[k]].to_numpy(float)[:_MOST_RUNS] for k in ("mean", "lower", "upper")
+    )
 
     def draw() -> Figure:
         figure, axes = drawing.rows_plot([f"No. {k + 1}" for k in range(len(expected))], target)
@@ -64,7 +78,7 @@ def _best_so_far(table: pd.DataFrame, target: str) -> Chart:
         dots = table.iloc[:: len(table) // 1000 + 1]
         axes.plot(dots["run"], dots["result"], "o", color=drawing.GREY, ms=3.5)
         axes.plot(table["run"], table["best"], color=drawing.BLUE, drawstyle="steps-post")
-        drawing.key(axes, [("━ best so far", drawing.BLUE), ("● result", drawing.GREY)])
+        drawing.key(axes, [("━ best allowed so far", drawing.BLUE), ("● result", drawing.GREY)])
         return figure
 
     return Chart(
@@ -72,14 +86,14 @@ def _best_so_far(table: pd.DataFrame, target: str) -> Chart:
     )
 
 
-def _map(table: pd.DataFrame, target: str) -> Chart:
+def _map(table: pd.DataFrame, target: str, goal: str) -> Chart:
     cells = table
     for side in ("row", "column"):
-        interest = cells.groupby(side, sort=False)[["proposed", "best"]].max()
-        kept = interest.sort_values(["proposed", "best"], ascending=False).index[:_MOST_LEVELS]
+        interest = cells.groupby(side, sort=False)[["proposed", "utility"]].max()
+        kept = interest.sort_values(["proposed", "utility"], ascending=False).index[:_MOST_LEVELS]
         cells = cells[cells[side].isin(kept)]
     rows, columns = (
-        cells.groupby(side)["best"].max().sort_values(ascending=False).index for side in ("row", "column")
+        cells.groupby(side)["utility"].max().sort_values(ascending=False).index for side in ("row", "column")
     )
     best, tried, proposed = (
         cells.pivot(index="row", columns="column", values=name).loc[rows, columns].to_numpy(float)
@@ -89,14 +103,19 @@ def _map(table: pd.DataFrame, target: str) -> Chart:
 
     def draw() -> Figure:
         ends = {low: format_number(low), high: format_number(high)}
-        figure, axes = drawing.heat_map(best, list(rows), list(columns), "Blues", ends)
+        figure, axes = drawing.heat_map(
+            best, list(rows), list(columns), "Blues_r" if goal == "low" else "Blues", ends
+        )
         dots, rings = (np.argwhere(counts > 0)[:, ::-1].T + 0.5 for counts in (tried, proposed))
         axes.plot(*dots, "o", mfc="white", mec=drawing.INK, mew=0.8)
         axes.plot(*rings, "o", ms=11, mfc="none", mec=drawing.ORANGE, mew=2)
         return figure
 
     title = f"Best predicted {target}, by {table['row_factor'].iloc[0]} and {table['column_factor'].iloc[0]}"
-    caption = "A dot marks a cell that was tried, and a ring one that is proposed. Grey cells are ruled out."
+    caption = (
+        "A dot marks a cell that was tried. A ring marks one that is proposed, and has the colour of its best "
+        "proposed run. Grey cells are ruled out."
+    )
     if len(cells) < len(table):
         caption += " Only the most promising levels are shown."
     return Chart("suggestion-map", title, caption, cells, draw)
