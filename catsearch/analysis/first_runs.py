@@ -32,6 +32,9 @@ _POOL = 4096
 _SWEEPS, _PARTNERS, _MOST_SWAPS = 8, 96, 20_000
 _REACH = 0.25  # of a range: numbers this far apart are a quarter as alike as equal ones
 _SAME_LEVEL = 2.0  # times as alike as different levels
+# Of the spacing of one level's runs. On an exact lattice no two runs are close, and a fit cannot tell a quickly
+# varying function from noise (Zhang, Cole and Gramacy 2021).
+_BLUR = 0.3
 _GRID = (np.arange(1000) + 0.5) / 1000
 _LLOYD_STEPS = 15
 
@@ -189,7 +192,11 @@ class _Plan:
             values[movable] = self._settable(j, law.quantile(u))
         if j >= len(self.schema.numeric):
             return _Part([j], None, movable)
-        return _Part([j], np.where(applies, self._unit(j, values), 0.5)[:, None], movable)
+        unit = self._unit(j, values)
+        if law.values is None:
+            spacing = max(self.schema.n_levels, default=1) / len(self.rows)
+            unit += _BLUR * min(spacing, _REACH) * self.rng.standard_normal(len(unit))
+        return _Part([j], np.where(applies, unit, 0.5)[:, None], movable)
 
     def _joint(self, joined: list[int]) -> _Part:
         """Inputs that depend on one another take allowed values at the centres of cells of like size."""
