@@ -59,7 +59,7 @@ REGIONS = {
 
 
 def crashing(region: str, seed: int, preset: str) -> list[float]:
-    """The result rises into the failing region. The share of later runs that fail, and the regret in percent."""
+    """The percentage of later runs that fail, and the regret. The result rises into the region."""
     fails, cube = REGIONS[region], {name: {"low": 0, "high": 1} for name in "abc"}
 
     def result(X: pd.DataFrame) -> pd.Series:
@@ -95,14 +95,17 @@ def main() -> None:
             [timed(refined, seed, options.preset)[0] for seed in seeds],
             columns=["seed", "estimate", "lower", "upper", "upper / lower", "holds the truth"],
         ),
-        "## A rare event\n\nA smooth function of four normal inputs is fitted on 60 runs by the default search. "
+        "## A rare event\n\nA smooth function of four normal inputs is fitted on 60 runs by the "
+        "default search. "
         "The time is that of `propagate` and the probability together, over that of the search.",
         pd.DataFrame(
             [rare(seed) for seed in few],
             columns=["seed", "truth", "estimate", "lower", "upper", "estimate / truth", "time"],
         ),
-        f"## A region in which runs fail\n\nA quarter of the region always fails, and the result rises into it. "
-        f"16 first runs are followed by {BATCHES} batches of {BATCH}. Figures are means over {len(few)} seeds.",
+        "## A region in which runs fail\n\nA quarter of the region always fails, and the result "
+        "rises into it. "
+        f"16 first runs are followed by {BATCHES} batches of {BATCH}. Figures are means over "
+        f"{len(few)} seeds.",
         pd.DataFrame(
             [[name, *np.mean(found, axis=0)] for name, found in crashes.items()],
             columns=["region", "% that fail after the second batch", "regret, % of the range"],

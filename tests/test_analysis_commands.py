@@ -1,4 +1,4 @@
-"""`explain`, `propagate` and `suggest`, run as a user runs them."""
+"""`design`, `explain`, `propagate` and `suggest`, run as a user runs them."""
 
 import shutil
 from itertools import product
@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from catsearch import CatSearchRegressor
 from catsearch.cli import main
 from catsearch.cli.conditions import Conditions
 from catsearch.data.schema import Schema
@@ -112,3 +113,75 @@ def test_propagate_reads_laws_or_samples(here):
     assert curve["estimate"].tolist() == pytest.approx([0.25, 0], abs=0.03) and curve["upper"].iloc[1] == 0
     assert read("study/propagation.csv")["estimate"].tolist() == pytest.approx([70.5], abs=8)
     assert "give at least 20" in run("propagate", "study", "runs.csv", "--overwrite", status=2)
+
+
+STUDY = """
+data = "runs.csv"
+preset = "fast"
+jobs = 1
+constraints = ["resin + filler + fibre = 1"]
+forbidden = [{ cure = "oven", fibre = { low = 0.6 } }]
+goal = { strength = "maximize" }
+
+[inputs]
+resin = { low = 0, high = 1 }
+filler = { low = 0, high = 1 }
+fibre = { low = 0, high = 1 }
+cure = ["air", "oven"]
+hours = { low = 1, high = 9, step = 1, when = { cure = "oven" } }
+"""
+
+
+def make_runs(path):
+    """Fill in a sheet. The best allowed blend has a strength of 19."""
+    sheet = pd.read_csv(path)
+    np.testing.assert_allclose(sheet.resin + sheet.filler + sheet.fibre, 1)
+    assert sheet.strength.isna().all() and sheet.hours.isna().equals(sheet.cure == "air")
+    assert sheet.query("cure == 'oven' and fibre >= 0.6").empty
+    strength = 10 - 20 * (sheet.resin - 0.3) ** 2 - 20 * (sheet.fibre - 0.5) ** 2 + sheet.hours.fillna(0)
+    sheet.assign(strength=strength.astype(object).where(sheet.filler < 0.7, "failed")).to_csv(
+        path, index=False
+    )
+    return strength
+
+
+def test_a_whole_campaign(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("study.toml").write_text(STUDY)
+    run("design", "study.toml", "--n", 24)
+    assert "exists already" in run("design", "study.toml", status=2)
+    first = make_runs("runs.csv")
+    assert "is a table" in run("suggest", "runs.csv", "--maximize", status=2)
+    run("fit", "study.toml")
+    assert "failed run" in run("suggest", "study", "--n", 6)
+    assert make_runs("study/suggestions.csv").max() > max(first.max(), 18.5)
+    run("add", "study", "study/suggestions.csv", "--overwrite", "--jobs", 1)
+    run("report", "study", "--out", "final.html")
+    assert f"{30 - Path('runs.csv').read_text().count('failed')} runs" in Path("final.html").read_text(
+        "utf-8"
+    )
+    assert "strength is below 5 is about" in run("propagate", "study", "--below", 5, "--samples", 4096)
+    assert "Lower tail" in Path("study/propagation.html").read_text("utf-8")
+    run("design", "study.toml", "--existing", "runs.csv", "--n", 4, "--out", "more.csv")
+    assert len(make_runs("more.csv")) == 4
+
+
+def test_a_slip_in_the_study_is_named_before_the_search(here):
+    Path("study.toml").write_text('data = "runs.csv"\ntarget = "yield"\nforbidden = [{ ligand = "P11" }]')
+    assert "Did you mean 'P1'" in run("fit", "study.toml", "--out", "other", status=2)
+
+
+def test_goals_and_limits_are_typed_and_candidates_keep_their_columns(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x = np.linspace(0, 1, 8)
+    CatSearchRegressor("fast").fit({"x": x}, pd.DataFrame({"gain": np.sqrt(x), "cost": x**2})).save(
+        "both.catsearch"
+    )
+    Path("shelf.csv").write_text("code,x\n007,0.3\n008,0.48\n009,0.9\n")
+    arguments = ["suggest", "both.catsearch", "--n", 1, "--candidates", "shelf.csv", "--overwrite"]
+    for aim, code in (
+        (["--maximize", "gain", "--limit", "cost=:0.25"], "008"),
+        (["--hit", "cost=0.8"], "009"),
+    ):
+        run(*arguments, *aim)
+        assert pd.read_csv("both-suggestions.csv", dtype=str)["code"].tolist() == [code]

@@ -8,6 +8,7 @@ from scipy import optimize, stats
 from catsearch import CatSearchRegressor, CatSearchWarning, InputError, propagate
 from catsearch.analysis.distributions import numeric_law
 from catsearch.analysis.propagation import Propagation
+from catsearch.analysis.rare import RAREST
 
 SHARES = {"north": 0.8, "south": 0.2}
 LAWS = {"x": stats.norm(0.5, 0.1), "track": SHARES}
@@ -49,7 +50,7 @@ def test_quantiles_and_probabilities_match_the_exact_law(found):
 
 
 def test_a_limit_that_no_sample_passes_is_not_called_impossible(found):
-    assert tuple(found.exceedance(50)) == pytest.approx((0, 0, 1 - 0.05 ** (1 / 65536)))
+    assert tuple(found.exceedance(50)) == (0, 0, RAREST)
     with pytest.raises(InputError, match="cannot show"):
         found.quantile(1 - 1e-7)
 
@@ -106,6 +107,9 @@ def test_a_toml_file_gives_the_same_as_scipy(model, found, tmp_path):
         ({"distribution": "triangular", "low": 1, "mode": 1, "high": 4}, 2, np.sqrt(0.5)),
         ({"distribution": "normal", "mean": 0, "std": 1, "low": 0}, *np.sqrt([2 / np.pi, 1 - 2 / np.pi])),
         ({"distribution": "gamma", "a": 4, "scale": 2}, 8, 4),
+        ({"distribution": "randint", "low": 1, "high": 3}, 2, np.sqrt(2 / 3)),
+        ({"distribution": "beta", "a": 2, "b": 2, "low": 10, "high": 20}, 15, np.sqrt(5)),
+        ({"low": 1, "high": 5, "step": 2}, 3, np.sqrt(8 / 3)),
         ({"1": 0.5, "3": 0.5}, 2, 1),
         (stats.Normal(mu=2, sigma=3), 2, 3),
     ],
@@ -125,7 +129,7 @@ def test_laws_have_the_moments_that_their_parameters_say(given, mean, std):
         ({"x": (0, 1)}, "could be a range"),
         ({"x": "high"}, "is numeric"),
         ({"x": stats.norm(0, -1)}, "impossible"),
-        ({"x": {"low": 0, "high": 1}}, "Name the law"),
+        ({"x": {"mean": 0, "std": 1}}, "Name the law"),
         ({"x": {"distribution": "normall"}}, "Did you mean 'normal'"),
         ({"x": {"distribution": "normal", "mean": 0, "sd": 1}}, "unknown key 'sd'"),
         ({"x": {"distribution": "uniform", "low": 1, "high": 1}}, "less than high"),

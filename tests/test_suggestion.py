@@ -111,8 +111,10 @@ def test_a_trillion_combinations_are_sampled():
 def test_pure_noise_is_called_weak_and_still_gets_a_batch():
     rng = np.random.default_rng(0)
     model = CatSearchRegressor("fast").fit(rng.random((40, 2)), rng.normal(size=40))
-    with pytest.warns(CatSearchWarning, match="weak.*mostly explores"):
-        assert len(suggest(model)) == 8
+    with pytest.warns(CatSearchWarning, match="weak") as caught:
+        batch = suggest(model)
+    near_copies = np.ptp(batch[["x0", "x1"]], axis=0).max() < 0.3
+    assert len(batch) == 8 and not (near_copies and "mostly explores" in str(caught[0].message))
 
 
 def test_the_same_seed_gives_the_same_batch(hill):

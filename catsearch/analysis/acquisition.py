@@ -115,7 +115,7 @@ def chances_of_gain(
     failing: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, float]:
-    """For each row and for any: that it works, keeps the limits, and beats each leader on a goal by its margin.
+    """For each row and for any: that it works, keeps the limits, and beats each leader by some margin.
 
     A lucky measurement is no better run, so the noise is left out.
     """

@@ -191,7 +191,7 @@ class Chooser:
         return points.take(self.rng.permutation(points.n_rows)[:_REFERENCE])
 
     def _doubted(self, name: str) -> tuple[Points, np.ndarray, np.ndarray]:
-        """Rows that stand for the doubt about one output's limits, their weights, and their chances to pass."""
+        """Rows that stand for the doubt about one output's limits, with weights and chances to pass."""
         assert self.question.laws is not None
         low, high = self.aims.limits[name]
         event = Event({name: (low, high)})

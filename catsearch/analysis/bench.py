@@ -146,7 +146,8 @@ def remarks(chooser: Chooser, batch: Batch, explores: bool) -> tuple[list[str], 
             cautions.append(f"{f'For {name}: ' * (len(chooser.panel.models) > 1)}{weak}, so {outcome}.")
     if batch.reopened:
         notes.append(
-            "Every open candidate stands in the table without a result, so those rows were not taken as under way."
+            "Every open candidate stands in the table without a result, so those rows were not taken "
+            "as under way."
         )
     if batch.openings.free and np.isfinite(size := chooser.region.size):
         notes.append(f"There are {size:.3g} combinations, too many to list, so they were sampled.")
@@ -171,7 +172,8 @@ def _on_gains(chooser: Chooser, batch: Batch) -> list[str]:
     if left_out := int(np.sum(~(chooser.allowed & aims.within(chooser.results)))):
         best = "the best allowed run"
         notes.append(
-            f"Gains are not counted from the {counted(left_out, 'run')} outside the allowed region or the limits."
+            f"Gains are not counted from the {counted(left_out, 'run')} outside the allowed region or "
+            "the limits."
         )
     if len(aims.goals) > 1:
         sizes = " or ".join(
@@ -181,9 +183,7 @@ def _on_gains(chooser: Chooser, batch: Batch) -> list[str]:
     else:
         best += f" ({chooser.results[next(iter(aims.goals))][leaders[0]]:.4g})"
         if chooser.room()[0] <= batch.margins[0]:
-            return [
-                *notes,
-                f"No result can beat {best}{f' by {batch.margins[0]:.3g}' * bool(batch.margins[0])}, since a bound or the goal itself lies there.",
-            ]
+            by = f" by {batch.margins[0]:.3g}" if batch.margins[0] else ""
+            return [*notes, f"No result can beat {best}{by}, since a bound or the goal itself lies there."]
         gain = f"truly beats {best}, noise aside, by {batch.margins[0]:.3g} or more"
     return [*notes, f"A gain is a run that {gain}. The chance that some run not yet made is one is {chance}."]

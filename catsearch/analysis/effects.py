@@ -74,9 +74,11 @@ def main_effects(
         for name, grid in grids.items()
         for value in grid
     ]
-    return pd.DataFrame(places, columns=["input", "value", "level"]).assign(
+    table = pd.DataFrame(places, columns=["input", "value", "level"]).assign(
         mean=ends[0], lower=ends[1], upper=ends[2]
     )
+    table.attrs["output"] = schema.target
+    return table
 
 
 def _grid(quantiles: np.ndarray, is_factor: bool) -> np.ndarray:

@@ -38,8 +38,13 @@ class Risk(Figure):
         return self.sentence
 
 
-def in_words(event: str, figure: Figure, level: float, unsupported: tuple[float, str]) -> Risk:
-    """`unsupported` is the share of the event that lies well outside the runs, and in which inputs."""
+def in_words(
+    event: str, figure: Figure, level: float, unsupported: tuple[float, str], freak: float = 0.0
+) -> Risk:
+    """`unsupported` is the share of the event that lies well outside the runs, and in which inputs.
+
+    `freak` is the share that takes more noise than so many runs are likely to have shown.
+    """
     estimate, lower, upper = figure
     start, sure = f"The probability that {event} is", f"with {100 * level:g}% confidence"
     if lower == upper:
@@ -49,7 +54,8 @@ def in_words(event: str, figure: Figure, level: float, unsupported: tuple[float,
     else:
         odds = f" (1 in {float(f'{1 / estimate:.2g}'):,.0f})" if estimate < 0.1 else ""
         sentences = [
-            f"{start} about {_number(estimate)}{odds}, and between {_number(lower)} and {_number(upper)} {sure}."
+            f"{start} about {_number(estimate)}{odds}, and between {_number(lower)} and "
+            f"{_number(upper)} {sure}."
         ]
         if upper > _WIDE * lower:
             sentences.append("That is a wide interval, so quote its upper end.")
@@ -63,6 +69,8 @@ def in_words(event: str, figure: Figure, level: float, unsupported: tuple[float,
             f"Of these cases, {unsupported[0]:.0%} lie well outside the runs, in {unsupported[1]}, where the "
             "model extrapolates and the interval was not checked."
         )
+    if freak >= _MOSTLY_UNSUPPORTED:
+        sentences.append("It rests on the far tail of the noise, whose shape the runs cannot confirm.")
     return Risk(**asdict(figure), sentence=" ".join(sentences))
 
 

@@ -32,8 +32,8 @@ _POOL = 4096
 _SWEEPS, _PARTNERS, _MOST_SWAPS = 8, 96, 20_000
 _REACH = 0.25  # of a range: numbers this far apart are a quarter as alike as equal ones
 _SAME_LEVEL = 2.0  # times as alike as different levels
-# Of the spacing of one level's runs. On an exact lattice no two runs are close, and a fit cannot tell a quickly
-# varying function from noise (Zhang, Cole and Gramacy 2021).
+# Of the spacing of one level's runs. On an exact lattice no two runs are close, and a fit cannot tell a
+# quickly varying function from noise.
 _BLUR = 0.3
 _GRID = (np.arange(1000) + 0.5) / 1000
 _LLOYD_STEPS = 15
@@ -167,7 +167,7 @@ class _Plan:
     def _unit(self, j: int, values: np.ndarray) -> np.ndarray:
         """The probability below each value, under the input's law."""
         quantiles = self._law(j).quantile(_GRID)
-        return sum(np.searchsorted(quantiles, values, side) for side in ("left", "right")) / (2 * len(_GRID))
+        return (quantiles.searchsorted(values) + quantiles.searchsorted(values, "right")) / (2 * len(_GRID))
 
     def _single(self, j: int) -> _Part:
         """Give the new runs the values that the existing ones lack, in random order."""
@@ -212,7 +212,7 @@ class _Plan:
             unit[moved] = np.column_stack([np.bincount(cell, u, len(unit))[moved] for u in places.T])
             unit[moved] /= sizes[moved, None]
         nearest = KDTree(places).query(unit[self.new])[1]
-        self.rows[np.ix_(self.new, joined)], unit[self.new] = pool[nearest], places[nearest]
+        self.rows[np.ix_(self.new, np.array(joined))], unit[self.new] = pool[nearest], places[nearest]
         return _Part(joined, unit, self.new)
 
     def _likeness(self, part: _Part) -> np.ndarray:
@@ -257,7 +257,7 @@ class _Plan:
         return allowed[0] - allowed[1]
 
     def _replace_strays(self) -> None:
-        """A run that is still forbidden, or a copy, gives way to the allowed one that is least like the rest."""
+        """A run that is still forbidden, or a copy, gives way to the allowed one least like the rest."""
         points = self._points(self.rows)
         allowed = self.laws.rules.allows(points)
         strays = np.intersect1d(np.flatnonzero(~(allowed & first_copies(points))), self.new)

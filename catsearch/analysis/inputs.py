@@ -116,7 +116,7 @@ def study_or_samples(model: Model, given: Any) -> Any:
     """A table of samples as it is, or else the study that `given` and the model's own come to."""
     if isinstance(given, str | PathLike) and Path(given).suffix.lower() != ".toml":
         try:
-            return read_rows(Path(given), model.schema)
+            return read_rows(Path(given), model.schema, source=model.dataset.source)
         except OSError as error:
             raise InputError(f"Cannot open {given}: {error.strerror}.") from None
     if hasattr(given, "columns") or isinstance(given, np.ndarray):

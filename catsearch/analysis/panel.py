@@ -19,7 +19,7 @@ from catsearch.model.fitted import Model
 
 
 class Panel:
-    """Rows are coded by `schema`: that of the `lead` model, with every level that any model or table knows."""
+    """Rows are coded by `schema`: the `lead` model's, with every level that any model or table knows."""
 
     def __init__(self, given: Any) -> None:
         self.models = models_of(given)
@@ -32,7 +32,8 @@ class Panel:
         for name, model in self.models.items():
             for column in set(model.schema.columns) - set(self.schema.table_columns):
                 raise InputError(
-                    f"The model of {name!r} has the input {column!r}, which another lacks. Fit all outputs on "
+                    f"The model of {name!r} has the input {column!r}, which another lacks. Fit all "
+                    "outputs on "
                     "the same columns."
                 )
             self.add_levels(model.schema.all_levels)
@@ -112,7 +113,7 @@ class Panel:
         return stacked(self.recoded(model, model.runs.points) for model in self.models.values())
 
     def unfinished(self, state: str, outputs: Iterable[str]) -> Points:
-        """The runs at which one of these outputs is "pending" or "failed". A code such as 9999 is a failure."""
+        """The runs at which one of these outputs is "pending" or "failed", which a code like 9999 is."""
         parts = [encode_known(self.schema)]
         for model in map(self.models.__getitem__, outputs):
             own = encode_known(model.schema, model.dataset.unfinished.get(state))

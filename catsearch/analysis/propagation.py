@@ -63,7 +63,7 @@ class Propagation:
             rows, sizes = representatives(central(ensemble, points, most=1), _STRATA, rng)
             parts.append(points.take(rows))
             weights.append(sizes)
-        plain = panel.ask(output, given)[1] if self._random else points
+        plain = points if isinstance(given, Laws) else panel.ask(output, given)[1]
         self._results, bound = ordered_results(model, plain.take(slice(_SAMPLES)))
         self._model, self._points, self._weights = model, stacked(parts), np.concatenate(weights)
         outputs = ensemble.draws(self._points, setting.draws, rng, setting.noise, anchor_count(ensemble)).T
@@ -78,7 +78,8 @@ class Propagation:
         self.notes = [
             *caution(cautions),
             f"The intervals are {100 * level:g}% ones, from {setting.draws} draws of the model and "
-            f"{self.samples:,} rows of inputs, {'with' if setting.noise else 'without'} the noise of single runs.",
+            f"{self.samples:,} rows of inputs, {'with' if setting.noise else 'without'} the noise of "
+            "single runs.",
             given.note()
             if isinstance(given, Laws)
             else "The inputs are rows of the table, which is taken as a random sample.",
@@ -152,7 +153,7 @@ class Propagation:
         if repr(event) not in self._estimates:
             self._estimates[repr(event)] = Estimate(self._setting, event)
         found = self._estimates[repr(event)]
-        return in_words(str(event), found.figure(level), level, found.unsupported)
+        return in_words(str(event), found.figure(level), level, found.unsupported, found.freak)
 
     def quantiles(self, probabilities: Sequence[float] | None = None) -> pd.DataFrame:
         """A row for each quantile, with its `order_bound`. By default: 0.05, 0.5, 0.95 and 0.99."""
@@ -173,7 +174,7 @@ class Propagation:
         return sorted({end for end in ends if np.isfinite(end)})
 
     def curve(self, limits: ArrayLike | None = None, below: bool = False) -> pd.DataFrame:
-        """The probability to be above each limit, or `below`, with its band. `limits` are marked as `asked`."""
+        """The probability to be above each limit, or `below`, with its band. `limits` are marked `asked`."""
         asked = [
             number(limit, "limit")
             for limit in np.ravel(self.stated_limits(below) if limits is None else limits).tolist()

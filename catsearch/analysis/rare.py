@@ -55,7 +55,7 @@ class Event:
 
 
 class Sample(NamedTuple):
-    """The weights sum to 1. `noise` holds each output's normal score, and `size` the rows of a first level."""
+    """The weights sum to 1. `noise` holds each output's normal score, and `size` counts the first level."""
 
     points: Points
     noise: np.ndarray

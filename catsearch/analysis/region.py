@@ -111,7 +111,7 @@ class Region:
         return Polytope.within(self.rules.constraints, *self._ends) if self.rules.constraints else None
 
     def _mended(self, rows: np.ndarray) -> np.ndarray:
-        """The rows moved onto the constraints, in values that can be set. The rules bar any that still miss."""
+        """The rows moved onto the constraints, in values that can be set. A few may still miss them."""
         if not self._polytope:
             return rows
         tied, (low, high) = self._polytope.columns, self._ends

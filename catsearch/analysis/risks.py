@@ -14,6 +14,7 @@ from catsearch.analysis.surface import interval, replicate_error, sampling_reach
 from catsearch.data.schema import Points
 
 _FEWEST_PER_LEVEL, _MOST_PER_LEVEL = 1024, 2**16
+_FEW_RUNS = 50  # with fewer, even noise that plays no part would often pass the largest that they showed
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,10 @@ class Estimate:
         # Each draw counts alike, or the few in which the event is common would say where it lies.
         cases = weights * (inside @ (1 / np.maximum(self.shares.mean(axis=0), RAREST)))
         self.unsupported = unsupported(panel.lead, self.sample.points, cases)
+        beyond = np.abs(self.sample.noise).max(axis=1) > stats.norm.isf(
+            0.5 / max(len(panel.lead.runs), _FEW_RUNS)
+        )
+        self.freak = float(cases @ beyond / (cases.sum() or 1.0))
 
     def figure(self, level: float) -> Figure:
         """The median over the draws, since in a far tail their mean belongs to the few wildest."""
@@ -52,7 +57,7 @@ class Estimate:
         if self.sample.deep:
             middle = np.argsort(drawn)[len(drawn) * 2 // 5 : len(drawn) * 3 // 5]
             error = float(replicate_error(self.shares[:, middle].mean(axis=1)))
-            down = up = max(float(sampling_reach(np.array(error), level)), RAREST)
+            down = up = np.maximum(sampling_reach(np.array(error), level), RAREST)
         else:
             error, (down, up) = (
                 np.sqrt(estimate * (1 - estimate) / size),

@@ -12,6 +12,7 @@ from scipy import stats
 from catsearch.analysis.distributions import level_codes
 from catsearch.data import columns
 from catsearch.data.schema import Points, Schema
+from catsearch.data.source import Source
 from catsearch.data.text import listed
 from catsearch.errors import InputError, did_you_mean
 
@@ -79,15 +80,25 @@ def encode_known(schema: Schema, *tables: Any) -> Points:
 
 
 def read_rows(
-    path: Path, schema: Schema, sheet: str | None = None, decimal: str | None = None, whole: bool = False
+    path: Path,
+    schema: Schema,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    source: Source | None = None,
+    whole: bool = False,
 ) -> pd.DataFrame:
-    """The model's inputs from a user's CSV file or workbook, and if `whole`, its other columns too."""
+    """The model's inputs from a user's CSV file or workbook, and if `whole`, its other columns too.
+
+    `source` is that of the model's own table, whose units the cells may carry.
+    """
     from catsearch.data import coltypes
     from catsearch.data.kinds import is_padded
     from catsearch.data.sheet import read_sheet
 
     cells = read_sheet(path, schema.columns, sheet, decimal)
-    rows = coltypes.read_inputs(cells, schema.numeric, schema.all_levels, conditional=schema.conditions)
+    rows = coltypes.read_inputs(
+        cells, schema.numeric, schema.all_levels, None, schema.conditions, source.units if source else None
+    )
     for name in cells.names if whole else ():
         if name not in map(cells.find, schema.columns):
             values = cells.numbers(texts := cells.text(name)).values

@@ -4,7 +4,7 @@ import numpy as np
 
 # The share of a batch that may be expected to fail, beyond what the safest rows would. Some must, or a best
 # run at the edge of a failing region would never be reached.
-_FAILURES_ACCEPTED = 0.1
+_FAILURES_ACCEPTED = 0.075
 _LIKELY_TO_FAIL = 0.5
 _SMALLEST_BATCH = 5  # smaller ones take this one's risk, or a single run could take next to none
 

@@ -24,7 +24,7 @@ KEYS = ("inputs", "constraints", "forbidden", "copula", "goal", "limits", "quant
 
 
 def read_study(given: Any, kept: Study | None = None, inputs: tuple[str, ...] = ()) -> Study:
-    """From a mapping or a TOML file. A whole study stands for itself, and bare laws go over the `kept` one."""
+    """From a mapping or a TOML file. A whole study stands alone, and bare laws go over the `kept` one."""
     if isinstance(given, str | PathLike):
         given = read_toml(Path(given))
     if not isinstance(given, Mapping):

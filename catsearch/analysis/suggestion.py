@@ -157,7 +157,9 @@ def _add_levels(
     cautions = []
     for name, levels in panel.schema.all_levels.items():
         given = untried.get(name, ())
-        sources = {"untried": list(given) if pd.api.types.is_list_like(given) else [given]}
+        sources: dict[str, list[Any]] = {
+            "untried": list(given) if pd.api.types.is_list_like(given) else [given]
+        }
         sources |= {role: columns.labels(table[name])[1] for role, table in tables.items()}
         for role, labels in sources.items():
             count = len(panel.schema.all_levels[name])

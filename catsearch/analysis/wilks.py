@@ -44,7 +44,8 @@ def _unlike(model: Model, runs: Points, sample: Points) -> str:
     own, theirs = (np.c_[rows.x, rows.z, central(model.ensemble, rows, 1)].T for rows in (runs, sample))
     fits = np.array([stats.ks_2samp(a, b, method="asymp").pvalue for a, b in zip(own, theirs, strict=True)])
     if (unlike := np.flatnonzero(fits < _FALSE_ALARMS / len(fits))).size:
-        return f"the runs do not follow these laws, in {listed(names[j] for j in unlike[unlike < len(fits) - 1]) or names[-1]}"
+        inputs = listed(names[j] for j in unlike if j < len(fits) - 1)
+        return f"the runs do not follow these laws, in {inputs or names[-1]}"
     smooth = [j for j in range(runs.x.shape[1]) if len(np.unique(own[j])) > runs.n_rows / 2]
     if (
         smooth

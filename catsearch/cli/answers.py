@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +18,7 @@ from catsearch.cli.options import (
     refuse_to_replace,
     together,
 )
-from catsearch.data.atomic import replacing
+from catsearch.data.atomic import replacing_together
 from catsearch.data.text import listed
 from catsearch.errors import InputError
 
@@ -48,7 +47,8 @@ def open_model(path: Path) -> Any:
 
     if path.suffix.lower() in _NO_MODELS:
         raise InputError(
-            f"{path} is a table or a study file, and not a model. Fit it first with `catsearch fit`, and then "
+            f"{path} is a table or a study file, and not a model. Fit it first with `catsearch fit`, "
+            "and then "
             "give the study's folder. For first runs, use `catsearch design`."
         )
     return read_model(path)
@@ -60,7 +60,7 @@ def given_inputs(path: Path | None, model: Model, sheet: str | None, decimal: st
 
     if path is None or path.suffix.lower() == ".toml":
         return path
-    return read_rows(path, model.schema, sheet, decimal_mark(decimal))
+    return read_rows(path, model.schema, sheet, decimal_mark(decimal), model.dataset.source)
 
 
 def answer_options(name: str) -> Decorator:
@@ -111,11 +111,11 @@ class Answer:
         from catsearch.report import Analyses, write_report
 
         dialect = model.dataset.source.dialect if model.dataset.source else Dialect()
-        with ExitStack() as files:
-            for table, path in zip(tables, self.tables, strict=True):
+        with replacing_together([*self.tables, self.page]) as (*drafts, page):
+            for table, path, draft in zip(tables, self.tables, drafts, strict=True):
                 own = replace(dialect, separator="\t") if path.suffix.lower() == ".tsv" else dialect
-                write_table(table, files.enter_context(replacing(path)), own)
-            write_report(model, self.page, Analyses(**analyses))
+                write_table(table, draft, own)
+            write_report(model, page, Analyses(**analyses))
         say(f"Wrote {listed([*self.tables, self.page])}")
 
 

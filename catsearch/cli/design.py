@@ -63,7 +63,7 @@ def design(
     described = study.read_study(inputs)
     # A file of bare laws has no settings.
     is_study = "inputs" in study.read_toml(inputs) and "inputs" not in described["inputs"]
-    settings: dict[str, Any] = read_study(inputs, ctx, fit) if is_study else {}
+    settings: dict[str, Any] = read_study(inputs, ctx, fit, planned=True) if is_study else {}
     out, results = out or settings.get("data", Path("runs.csv")), target or settings.get("target", ())
     if out.suffix.lower() not in (".csv", ".tsv", ".txt", ".xlsx"):
         raise InputError(f"--out names the sheet, so end {out} in .csv or .xlsx.")

@@ -149,8 +149,13 @@ def gather_settings(
     return StudySettings(**(values | typed))
 
 
-def read_study(path: Path, ctx: click.Context, command: click.Command) -> dict[str, Any]:
-    """A study file's values, checked by the options that they stand for. Paths start at its folder."""
+def read_study(
+    path: Path, ctx: click.Context, command: click.Command, planned: bool = False
+) -> dict[str, Any]:
+    """A study file's values, checked by the options that they stand for. Paths start at its folder.
+
+    The files of a study that is only `planned` need not exist.
+    """
     import tomllib
 
     try:
@@ -173,6 +178,8 @@ def read_study(path: Path, ctx: click.Context, command: click.Command) -> dict[s
         try:
             if key in _DESCRIPTION or is_table:
                 values[key] = _table(value) if is_table else value
+            elif planned and isinstance(parameters[key].type, click.Path):
+                values[key] = path.parent / str(value)
             else:
                 values[key] = _convert(value, parameters[key], ctx, path.parent)
         except click.BadParameter as error:

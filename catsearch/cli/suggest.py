@@ -129,10 +129,14 @@ def suggest(
     study = read_study(described, panel.study, schema.columns) if isinstance(described, Path) else panel.study
     if not goal and "goal" not in study:
         raise InputError("Give one goal: --maximize, --minimize, --hit, --learn or --refine.")
-    typed = Conditions(schema)
-    tables = {"candidates": read_rows(candidates, schema, sheet, mark, whole=True)} if candidates else {}
+    typed, source = Conditions(schema), panel.lead.dataset.source
+    tables = (
+        {"candidates": read_rows(candidates, schema, sheet, mark, source, whole=True)} if candidates else {}
+    )
     if pending:
-        tables["pending"] = pd.concat([read_rows(path, schema, sheet, mark, whole=True) for path in pending])
+        tables["pending"] = pd.concat(
+            [read_rows(path, schema, sheet, mark, source, whole=True) for path in pending]
+        )
     batch = suggestion.suggest(
         fitted,
         count,

@@ -59,7 +59,8 @@ def _front(batch: pd.DataFrame, table: pd.DataFrame, names: list[str], up: int, 
         return figure
 
     caption = (
-        "On the front, no allowed run is predicted to be better on one output without being worse on another. "
+        "On the front, no allowed run is predicted to be better on one output without being worse on "
+        "another. "
         "Proposed runs stand at their expected results, numbered as in the sheet."
     )
     if limits:

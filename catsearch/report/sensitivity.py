@@ -23,7 +23,7 @@ def sensitivity_sections(
         charts.append(_indices(indices.reset_index()))
         notes = indices.attrs.get("notes", [])
     if effects is not None and len(effects):
-        charts.append(_main_effects(effects, model.schema.target))
+        charts.append(_main_effects(effects, effects.attrs.get("output", model.schema.target)))
     return [Section("sensitivity", "What matters", notes, charts)] if charts else []
 
 

@@ -113,7 +113,8 @@ def _map(table: pd.DataFrame, target: str, goal: str) -> Chart:
 
     title = f"Best predicted {target}, by {table['row_factor'].iloc[0]} and {table['column_factor'].iloc[0]}"
     caption = (
-        "A dot marks a cell that was tried. A ring marks one that is proposed, and has the colour of its best "
+        "A dot marks a cell that was tried. A ring marks one that is proposed, and has the colour of "
+        "its best "
         "proposed run. Grey cells are ruled out."
     )
     if len(cells) < len(table):
