@@ -164,9 +164,11 @@ class Chooser:
         else:
             doubted = {name: self._doubted(name) for name in self.aims.limits}
             if found.free:
-                # The best places to test a limit are mostly among the rows in doubt.
+                # The best places to test a limit are mostly among the rows in doubt, however far in a tail.
                 near = stacked(points for points, _, _ in doubted.values())
-                near = self.region.around(near.take(rng.permutation(near.n_rows)[: size // 2]), 0.0, rng)
+                near = self.region.widened(near, self.question.choices).around(
+                    near.take(rng.permutation(near.n_rows)[: size // 2]), 0.0, rng
+                )
                 found = openings.sampled(self.region, stacked([near, found.points.take(rows)]), self.made)
                 rows = found.rows[:size]
         slots = self._slots(found, points := found.points.take(rows))

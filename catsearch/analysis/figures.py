@@ -52,10 +52,12 @@ def in_words(
     if estimate == 0:
         sentences = [f"{start} too small to estimate. It is under {_number(upper)}, {sure}."]
     else:
+        # Enough digits to tell the three numbers apart.
+        digits = next((d for d in (2, 3) if len({_number(p, d) for p in figure}) == 3), 3)
         odds = f" (1 in {float(f'{1 / estimate:.2g}'):,.0f})" if estimate < 0.1 else ""
         sentences = [
-            f"{start} about {_number(estimate)}{odds}, and between {_number(lower)} and "
-            f"{_number(upper)} {sure}."
+            f"{start} about {_number(estimate, digits)}{odds}, and between {_number(lower, digits)} and "
+            f"{_number(upper, digits)} {sure}."
         ]
         if upper > _WIDE * lower:
             sentences.append("That is a wide interval, so quote its upper end.")
@@ -74,8 +76,8 @@ def in_words(
     return Risk(**asdict(figure), sentence=" ".join(sentences))
 
 
-def _number(probability: float) -> str:
-    """With two digits of the probability or of its complement, whichever is smaller."""
+def _number(probability: float, digits: int = 2) -> str:
+    """With so many digits of the probability or of its complement, whichever is smaller."""
     if probability > 0.9:
-        return f"{1 - float(f'{1 - probability:.2g}'):.12g}"
-    return f"{probability:.2g}"
+        return f"{1 - float(f'{1 - probability:.{digits}g}'):.12g}"
+    return f"{probability:.{digits}g}"

@@ -1,7 +1,7 @@
 """The runs that may be proposed: what each input can take, less what the rules bar."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -72,6 +72,19 @@ class Region:
                 kept = ~shaken & (own[:, None] == axis.values).all(axis=2).any(axis=1)
                 moved.append(np.where(kept[:, None], own, other))
         return self._points(self._mended(self._matrix(moved)))
+
+    def widened(self, points: Points, held: Collection[str]) -> "Region":
+        """With the ranges of all inputs but the `held` ones stretched to take in these rows."""
+        axes = list(self.axes)
+        for k, axis in enumerate(axes):
+            if isinstance(axis, Span) and self.schema.numeric[j := axis.columns[0]] not in held:
+                x = points.x[:, j] if axis.step else axis.rounded(points.x[:, j])
+                low, high = (
+                    x[x > 0].min(initial=axis.low) if axis.log else min(x.min(), axis.low),
+                    max(x.max(), axis.high),
+                )
+                axes[k] = replace(axis, low=low, high=high)
+        return Region(axes, self.rules, self.scales)
 
     def unit(self, points: Points) -> np.ndarray:
         """The numeric inputs from 0 to 1, each on its own scale."""
