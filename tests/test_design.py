@@ -59,6 +59,13 @@ def test_constraints_and_forbidden_combinations_are_honoured(part):
     assert runs["h"].min() >= 0 and runs["h"].max() > 0.2
 
 
+def test_a_forbidden_corner_leaves_no_other_corner_empty():
+    forbidden = [{"a": (0.5, None), "b": (0.5, None)}, {"k": "p", "j": "u"}]
+    runs = design({"a": UNIT, "b": UNIT, "k": ["p", "q"], "j": ["u", "v"]}, 24, forbidden=forbidden)
+    for corners in (runs[["a", "b"]] >= 0.5, runs[["k", "j"]]):
+        assert len(corners.value_counts()) == 3 and corners.value_counts().min() >= 4
+
+
 def test_a_copula_shapes_the_runs():
     study = {
         "inputs": {"a": stats.norm(), "b": stats.norm()},
@@ -96,6 +103,7 @@ def test_constraints_are_read_with_awkward_names():
         ({"constraint": []}, "Did you mean 'constraints'"),
         ({"forbidden": [{"width": {"low": 0}}]}, "leave no run"),
         ({"copula": [{"inputs": ["width", "height"], "correlation": 1}]}, "cannot all hold"),
+        ({"inputs": {"x": {"low": 0}}}, "by low and high"),
         ({"inputs": {"x": UNIT | {"log": True}}}, "above 0"),
         ({"inputs": {"x": UNIT | {"step": 2}}}, "fits into its range"),
         ({"inputs": {"x": UNIT | {"stpe": 0.1}}}, "unknown key 'stpe'"),

@@ -23,6 +23,7 @@ from catsearch.data.schema import Points
 _REFERENCE = 512
 _LEADERS = 32
 _USEFUL_MARGIN = 0.05  # of the range of the results
+_NEAR_LIMIT = 0.05  # of the results' deviation
 _ROWS_PER_LEVEL = 2048  # of the sample around a limit, in each replicate
 
 
@@ -199,7 +200,10 @@ class Chooser:
         event = Event({name: (low, high)})
         sample = event_sample(self.panel, self.question.laws, event, False, _ROWS_PER_LEVEL, self.rng)
         passing = chance_outside(*self.panel.ask(name, sample.points), low, high)
-        doubt = sample.weights * (passing * (1 - passing) + 1e-30)
+        # A model that has no doubt left is best tested next to the limit.
+        means, spread = self.panel.moments(name, sample.points)[0], self.results[name].std() or 1.0
+        gaps = np.minimum(np.abs(means - low), np.abs(means - high)) / (_NEAR_LIMIT * spread)
+        doubt = sample.weights * (passing * (1 - passing) + 1e-9 * np.exp(-np.minimum(gaps**2, 100)))
         # Each row is drawn in proportion to its doubt, and so stands for as much of it as any other.
         marks = (np.arange(_REFERENCE) + self.rng.random()) / _REFERENCE
         rows, counts = np.unique(np.searchsorted(np.cumsum(doubt) / doubt.sum(), marks), return_counts=True)

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist
 
+from catsearch.analysis.axes import Choice
 from catsearch.analysis.batches import Batch, Chooser
 from catsearch.analysis.question import weakness
+from catsearch.analysis.rows import names_of
 from catsearch.data.schema import Points, as_frame
 from catsearch.data.text import PREDICTION_COLUMNS, clash_prefix, counted, fold, listed
 from catsearch.ensemble.predictive import Predictive
@@ -100,7 +102,7 @@ def _reasons(chooser: Chooser, batch: Batch, means: dict[str, np.ndarray]) -> tu
             parts.append(f"removes {100 * gain:.2g}% of {doubt}" if gain >= 1e-3 else "fills a gap")
         else:
             good = [
-                f"{goal} {name}" if len(means) > 1 else str(goal)
+                f"{name} {goal}" if len(means) > 1 else str(goal)
                 for name, goal in aims.goals.items()
                 if goal.utility(means[name][row])
                 > np.quantile(goal.utility(chooser.results[name][_compared(chooser)]), 0.75)
@@ -144,6 +146,18 @@ def remarks(chooser: Chooser, batch: Batch, explores: bool) -> tuple[list[str], 
                 "this batch mostly explores" if explores else "its predictions for this batch are unsure"
             )
             cautions.append(f"{f'For {name}: ' * (len(chooser.panel.models) > 1)}{weak}, so {outcome}.")
+    schema = chooser.panel.schema
+    for tie in (axis for axis in chooser.region.axes if isinstance(axis, Choice) and len(axis.columns) > 1):
+        for j in (j for j in tie.columns if names_of(schema)[j] in schema.untried):
+            levels, tried = schema.all_levels[name := names_of(schema)[j]], len(schema.factors[name])
+            if unknown := [
+                levels[k] for k in range(tried, len(levels)) if k not in tie.values[:, tie.columns.index(j)]
+            ]:
+                cautions.append(
+                    f"{listed(map(repr, unknown))} of {name!r} cannot be proposed, since the values "
+                    "that go with "
+                    "a level are not known for an untried one. Give such runs as candidates."
+                )
     if batch.reopened:
         notes.append(
             "Every open candidate stands in the table without a result, so those rows were not taken "

@@ -141,6 +141,8 @@ def labels_in(name: str, given: Any) -> list[Any]:
         return []
     if isinstance(given, Mapping) and (_is_range(given) or "when" in given or "std" in given):
         return []
+    if isinstance(given, Mapping) and given and set(given) <= set(_RANGE_KEYS) and not _sums_to_one(given):
+        return []
     return _choices(name, given)[0]
 
 
@@ -203,6 +205,10 @@ def _choices(name: str, given: Any) -> tuple[list[Any], np.ndarray | None]:
     labels = list(given) if pd.api.types.is_list_like(given) else [given]
     if not labels:
         raise InputError(f"The law of {name!r} is empty. Give at least one value.")
+    for label in (label for label in labels if not pd.api.types.is_scalar(label) or pd.isna(label)):
+        raise InputError(
+            f"The law of {name!r} lists {label!r}. Give numbers or labels, or a range by low and high."
+        )
     if not isinstance(given, Mapping):
         return labels, None
     weights = np.array([number(p, f"The probability of {label!r} in {name!r}") for label, p in given.items()])

@@ -36,7 +36,8 @@ _SAME_LEVEL = 2.0  # times as alike as different levels
 # quickly varying function from noise.
 _BLUR = 0.3
 _GRID = (np.arange(1000) + 0.5) / 1000
-_LLOYD_STEPS = 15
+_LLOYD_STEPS, _RAKINGS = 15, 20
+_LEAST_WEIGHT = 0.5  # of a fair share of the runs, which each allowed combination of levels keeps
 
 
 def design(
@@ -121,20 +122,36 @@ class _Plan:
         self.pool = self._pool(n)
         self.rows = np.r_[np.hstack(existing), np.hstack(self.pool)[np.arange(n) % self.pool.n_rows]]
         self.new = existing.n_rows + np.arange(n)
-        self.alike = np.ones((len(self.rows),) * 2)
+        self.alike, self.weights = np.ones((len(self.rows),) * 2), np.ones(self.pool.n_rows)
 
     def improved(self) -> Points:
         """Listed values are settled first, since they decide where the other inputs apply."""
-        joined = sorted({*tied_by(self.laws.rules.constraints), *self.laws.correlated})
+        joined = sorted({*tied_by(self.laws.rules.constraints), *self.laws.correlated, *self._cut_together()})
         alone = {j: law for j, law in enumerate(self.laws.marginals.values()) if j not in joined}
         conditional = [self.schema.numeric_index(name) for name in self.schema.conditions]
         listed = [j for j, law in alone.items() if law.values is not None and j not in conditional]
+        self.weights = self._balancing(listed)
         self._swap([self._single(j) for j in listed])
         self._swap(
             [self._single(j) for j in alone if j not in listed] + ([self._joint(joined)] if joined else [])
         )
         self._replace_strays()
         return self._points(self.rows[self.new])
+
+    def _cut_together(self) -> list[int]:
+        """The ranges that a forbidden rule joins. Filling each evenly would leave parts of the rest empty."""
+        ranges = {name for name in self.schema.numeric if self.laws.marginals[name].values is None}
+        named = [ranges if callable(rule) else ranges & set(rule) for rule in self.laws.rules.forbidden]
+        return [self.schema.numeric_index(name) for names in named if len(names) > 1 for name in names]
+
+    def _balancing(self, listed: list[int]) -> np.ndarray:
+        """Weights of the pool that even out the levels, as far as that starves no allowed combination."""
+        weights = np.ones(self.pool.n_rows)
+        codes = [np.unique(column, return_inverse=True)[1] for column in np.hstack(self.pool).T[listed]]
+        for own in codes * _RAKINGS:
+            weights /= np.bincount(own, weights)[own]
+            weights = np.maximum(weights / weights.mean(), _LEAST_WEIGHT)
+        return weights
 
     def _points(self, rows: np.ndarray) -> Points:
         return self.schema.at_rest(as_points(self.schema, rows))
@@ -178,8 +195,11 @@ class _Plan:
         movable, old = self.new[applies[self.new]], values[: self.new[0]][applies[: self.new[0]]]
         if law.values is not None:
             # Only what some allowed run has, in an order that favours no level.
-            listed = self.rng.permutation(np.intersect1d(law.values, np.hstack(self.pool)[:, j]))
-            turns = np.sum(old[:, None] == listed, axis=0) + np.arange(len(movable))[:, None]
+            pooled = np.hstack(self.pool)[:, j]
+            listed = self.rng.permutation(np.intersect1d(law.values, pooled))
+            shares = self.weights @ (pooled[:, None] == listed) if self.laws.rules.forbidden else np.ones(1)
+            turns = np.sum(old[:, None] == listed, axis=0) + np.arange(0.5, len(movable))[:, None]
+            turns /= np.maximum(np.round(shares / shares.max(), 2), 0.01)
             wanted = listed[np.argsort(turns, axis=None, kind="stable")[: len(movable)] % len(listed)]
             values[movable] = self.rng.permutation(wanted)
         elif len(movable):

@@ -23,6 +23,7 @@ from catsearch.model.support import flags
 
 _MOST_SETTINGS = 12
 _SHARE_WORTH_A_NOTE = 0.01
+_SPARE = 1.5  # times the rows that are expected to make up for those that the rules barred
 _MOST_TRIES = 200  # samples drawn for each one that the rules let through
 
 
@@ -63,16 +64,18 @@ class Laws:
         return stacked(points for _, points in self._allowed(count, rng))
 
     def _allowed(self, count: int, rng: np.random.Generator) -> list[tuple[np.ndarray, Points]]:
-        parts = []
+        parts, tried, found = [], 0, 0
         for _ in range(_MOST_TRIES):
-            normal = ndtri(sobol_sample(len(self.marginals), count, rng))
+            wanted = min(count, int(_SPARE * (count - found) * tried / found) + 1) if found else count
+            normal = ndtri(sobol_sample(len(self.marginals), wanted, rng))
             points = self.at_scores(normal)
             if self.polytope:
                 strays = np.flatnonzero(~obeyed(self.rules.constraints, points.x))
                 points.x[np.ix_(strays, self.polytope.columns)] = self.polytope.sample(len(strays), rng)
             kept = self.rules.allows(points)
             parts.append((normal[kept], points.take(kept)))
-            if sum(len(normal) for normal, _ in parts) >= count:
+            tried, found = tried + len(kept), found + int(kept.sum())
+            if found >= count:
                 return parts
         raise InputError(
             "The constraints and the forbidden combinations leave almost nothing of the inputs' laws. "

@@ -1,5 +1,7 @@
 """The section on what to run next."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -40,19 +42,27 @@ def suggestion_sections(model: Model, batch: pd.DataFrame | None) -> list[Sectio
 
 def _bench_sheet(runs: pd.DataFrame, n_inputs: int, outputs: list[str]) -> Table:
     """Columns are taken by position, since an input may bear the name of a prediction."""
+
+    def results(cells: list[str]) -> list[Any]:
+        """With several outputs, each interval stands under its mean, which leaves room for the reason."""
+        stacked = [(cells[k], f"{cells[k + 1]} to {cells[k + 2]}") for k in range(0, len(cells), 3)]
+        return [*stacked] if len(outputs) > 1 else [*cells]
+
     rows = [
         [
             number,
             *(("" if v != v else f"{v:.6g}") if isinstance(v, float) else v for v in run[:n_inputs]),
-            *map(format_number, run[n_inputs:-1]),
+            *results(list(map(format_number, run[n_inputs:-1]))),
             run[-1],
         ]
         for number, run in enumerate(runs.itertuples(index=False, name=None), 1)
     ]
     inputs = list(map(str, runs.columns[:n_inputs]))
-    expected = [f"Expected {name}" for name in outputs] if len(outputs) > 1 else ["Expected"]
-    results = [title for first in expected for title in (first, "95% from", "to")]
-    return Table("", ["No.", *inputs, *results, "Why"], rows, ["No.", *inputs, "Why"])
+    expected = (
+        [f"Expected {name}" for name in outputs] if len(outputs) > 1 else ["Expected", "95% from", "to"]
+    )
+    caption = "Under each expected result stands its 95% interval." if len(outputs) > 1 else ""
+    return Table("", ["No.", *inputs, *expected, "Why"], rows, ["No.", *inputs, "Why"], caption)
 
 
 def _expected(runs: pd.DataFrame, columns: dict[str, str], target: str) -> Chart:
