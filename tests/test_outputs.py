@@ -1,5 +1,7 @@
 """Several outputs, curves, fidelities and conditional inputs. All tables are synthetic."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,6 +90,17 @@ def test_a_scarce_output_borrows_from_a_plentiful_one(tmp_path):
     )
     model.save(tmp_path / "model")
     np.testing.assert_allclose(catsearch.load(tmp_path / "model").predict(new), model.predict(new), atol=1e-4)
+    more = inputs(3, 2)[["a", "b"]]
+    model.add_runs(more, both(more).assign(costly=np.nan))
+    assert rmse(model.predict(new)[:, 1], both(new)["costly"]) < 0.2 * rmse(
+        alone.predict(new), both(new)["costly"]
+    )
+
+
+def test_added_runs_keep_the_known_noise_of_every_output():
+    model = quick().fit(*two_outputs(20, 0), noise_std={"gain": 0.1, "cost": 0.2})
+    model.add_runs(*two_outputs(2, 1), noise_std=0.3)
+    assert model.outputs_["cost"].model_.runs.noise_std.tolist() == [0.2] * 20 + [0.3] * 2
 
 
 def curves(rows, seed):
@@ -125,6 +138,49 @@ def test_curves_are_saved_reported_and_reduced_to_their_peak(damped, tmp_path):
     assert "Predicted curves over unseen ones" in (tmp_path / "page.html").read_text("utf-8")
     assert rmse(loaded.at("peak").predict(X), Y.iloc[:, 0]) < 0.02
     assert len(loaded.add_runs(X[:2], Y[:2]).model_.curves) == 47
+
+
+@pytest.fixture(scope="module")
+def ramps():
+    """a + t b, with the variance (1 + t²) / 12 and its peak at t = 2."""
+    X, times = inputs(30, 0)[["a", "b"]], np.linspace(0, 2, 11)
+    values = X[["a"]].to_numpy() + X[["b"]].to_numpy() * times
+    return quick(curve=True).fit(X, pd.DataFrame(values, columns=[f"z_{t:g}" for t in times]))
+
+
+UNIT = {name: {"low": 0, "high": 1} for name in "ab"}
+
+
+def test_sensitivity_along_a_curve_is_the_analytic_one(ramps):
+    found = catsearch.sensitivity(ramps, UNIT).xs("a", level="input")
+    along = found.dropna()
+    np.testing.assert_allclose(along["total"], 1 / (1 + along["position"] ** 2), atol=0.02)
+    assert found.loc["peak", "first"] == pytest.approx(0.2, abs=0.02) and len(along) == 11
+    assert found.loc["whole curve", "total"] == pytest.approx(
+        1 / np.mean(1 + along["position"] ** 2), abs=0.02
+    )
+
+
+def test_propagation_along_a_curve_is_the_analytic_one(ramps, tmp_path):
+    found = catsearch.propagate(ramps, UNIT, limits=[2.5])
+    middle, chance = found.quantile(0.5).dropna(), found.exceedance(2.5).loc["peak"]
+    np.testing.assert_allclose(middle["estimate"], (1 + middle["position"]) / 2, atol=0.03)
+    assert chance["lower"] < 1 / 16 < chance["upper"] < 0.08
+    assert found.below(0.25).loc["z_0", "estimate"] == pytest.approx(0.25, abs=0.01)
+    with pytest.raises(InputError, match=r"model\.at"):
+        catsearch.suggest(ramps, n=2, goal="maximize")
+
+
+@pytest.mark.slow
+def test_the_command_line_analyses_curves(ramps, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ramps.save("model.catsearch")
+    Path("laws.toml").write_text("[inputs]\na = {low=0, high=1}\nb = {low=0, high=1}\n", encoding="utf-8")
+    assert "its peak" in command("explain model.catsearch")
+    assert "above 2.5" in command("propagate model.catsearch laws.toml --limit 2.5")
+    assert "Chances along the curve" in Path("propagation.html").read_text("utf-8")
+    command("suggest model.catsearch --at 1.5 --maximize --n 2")
+    assert pd.read_csv("suggestions.csv")["b"].max() > 0.9
 
 
 def test_long_form_gives_the_model_of_wide_form():

@@ -269,3 +269,16 @@ def test_format_2_keeps_its_answers(name, retuned):
     retuned()
     predicted = catsearch.load(folder / f"{name}.catsearch").predict_table(pd.read_csv(folder / "new.csv"))
     np.testing.assert_allclose(predicted[expected.columns], expected, rtol=1e-6)
+
+
+def test_groups_saved_in_format_2_are_still_a_finding(tmp_path):
+    path = Path(shutil.copy(DATA / "format_2" / "searched.catsearch", tmp_path))
+
+    def split(description, _):
+        entry = description["outputs"][0]["relations"][0]
+        first, *rest = sorted(code for group in entry["groups"] for code in group)
+        entry["groups"] = [[first], rest]
+
+    rewrite(path, split)
+    verdict = " ".join(catsearch.load(path).verdict())
+    assert "fall into 2 groups" in verdict and "nan" not in verdict

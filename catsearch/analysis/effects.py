@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from catsearch.analysis.inputs import laws_for_effects
 from catsearch.analysis.question import model_of
 from catsearch.analysis.rows import as_points, check_names, sobol_sample
-from catsearch.analysis.sobol import laws_for_effects
 from catsearch.analysis.surface import LEADERS, anchor_count, central, interval
 from catsearch.options import check_probability, generator_from
 

@@ -10,11 +10,12 @@ import numpy as np
 from scipy import stats
 from scipy.special import ndtr, ndtri
 
+from catsearch.analysis.dependence import varying_together
 from catsearch.analysis.distributions import Marginal, discrete, factor_law, numeric_law
 from catsearch.analysis.linear import Polytope, obeyed, tied_by
 from catsearch.analysis.rows import as_points, encode_known, names_of, read_rows, sobol_sample, stacked
 from catsearch.analysis.rules import Rules
-from catsearch.analysis.study import Study, copula_of, marginals_of, read_study, rules_of
+from catsearch.analysis.study import Study, copula_of, marginals_of, read_study, rules_of, with_study_levels
 from catsearch.data.schema import Points, Schema
 from catsearch.data.text import listed
 from catsearch.errors import InputError
@@ -113,6 +114,27 @@ class Laws:
         laws = "; ".join(f"{', '.join(names)}: {description}" for description, names in alike.items())
         how = f"under {self.dependence()}" if joined and self.dependence() else "independently"
         return f"The inputs are drawn {how}. {laws}."
+
+
+def laws_for_effects(model: Model, inputs: Any) -> tuple[Laws, list[str]]:
+    """Independent laws, and a sentence if the runs or the samples are not independent."""
+    schema = with_study_levels(model.schema, model.dataset.study)
+    given = read_inputs(model, schema, study_or_samples(model, inputs), complete=False)
+    tables = {"runs": model.ensemble.runs.points}
+    if isinstance(given, Points):
+        if given.n_rows < 2:
+            raise InputError(f"The table of samples has {given.n_rows} rows; give at least 2.")
+        tables["samples"], given = given, each_alone(schema, given)
+    declared = [
+        f"The study joins some inputs by {given.dependence()}. The indices treat them as independent, so "
+        "they rest in part on combinations that it makes rare or rules out."
+    ]
+    return given, declared * bool(given.dependence()) + [
+        f"Some inputs vary together in the {name}: {found}. The indices treat them as independent, so they "
+        "rest on combinations that may never occur, and the split between those inputs is uncertain."
+        for name, points in tables.items()
+        if (found := varying_together(schema, points))
+    ]
 
 
 def study_or_samples(model: Model, given: Any) -> Any:

@@ -15,11 +15,12 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from catsearch.analysis.aims import read_limits
+from catsearch.analysis.along import CurvePropagation
 from catsearch.analysis.distributions import number
 from catsearch.analysis.figures import Figure, Risk, in_words
 from catsearch.analysis.inputs import Laws, extrapolation, read_inputs, study_or_samples, unsupported
 from catsearch.analysis.panel import Panel
-from catsearch.analysis.question import caution, output_name, weakness
+from catsearch.analysis.question import caution, curves_of, output_name, weakness
 from catsearch.analysis.rare import Event
 from catsearch.analysis.risks import Estimate, Setting, binomial_reach
 from catsearch.analysis.rows import REPLICATES, stacked
@@ -27,7 +28,7 @@ from catsearch.analysis.strata import WeightedOutputs, representatives
 from catsearch.analysis.surface import anchor_count, central, interval, replicate_error, sampling_reach
 from catsearch.analysis.wilks import ordered_results
 from catsearch.errors import InputError
-from catsearch.options import check_count, check_probability, seed_from
+from catsearch.options import check_count, check_probability, generator_from, seed_from
 
 _USUAL = (0.05, 0.5, 0.95, 0.99)
 _SAMPLES, _MOST_SAMPLES = 2**16, 2**23
@@ -240,7 +241,7 @@ def propagate(
     limits: Sequence[float] | Mapping[str, Any] | None = None,
     below: Sequence[float] = (),
     random_state: Any = 0,
-) -> Propagation:
+) -> Propagation | CurvePropagation:
     """Push uncertain inputs through the model, for quantiles of an output and the probabilities of events.
 
     Parameters
@@ -271,13 +272,16 @@ def propagate(
     -------
     Propagation
         With `quantile(p)`, `exceedance(limit)`, `below(limit)` and `outside(limits)`, each a figure with its
-        interval. A probability prints as a sentence.
+        interval. A probability prints as a sentence. For curves it is a `CurvePropagation`, whose answers are
+        tables by point, from 2,048 rows of inputs and 40 draws.
     """
-    panel, level, draws = (
-        Panel(model),
-        check_probability("level", level),
-        check_count("draws", draws, 20, 5000),
-    )
+    level, draws = check_probability("level", level), check_count("draws", draws, 20, 5000)
+    if curves := curves_of(model, output):
+        if isinstance(limits, Mapping):
+            raise InputError("For curves, give each limit as one number: in limits, or in below.")
+        asked = (np.ravel(() if one is None else one).tolist() for one in (quantiles, limits, below))
+        return CurvePropagation(curves, inputs, level, samples, noise, generator_from(random_state), *asked)
+    panel = Panel(model)
     samples = None if samples is None else check_count("samples", samples, 128, _MOST_SAMPLES)
     stated = study_or_samples(panel.lead, inputs)
     given = read_inputs(panel.lead, panel.schema, stated, complete=True)

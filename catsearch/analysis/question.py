@@ -3,10 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+from catsearch.curves.model import Curves
 from catsearch.data.text import fold, listed
 from catsearch.errors import InputError, did_you_mean, warn_user
 from catsearch.gp.criteria import WEAK_Q2
 from catsearch.model.fitted import Model
+
+_ONE_POINT = (
+    "This model predicts whole curves, and this question needs one number from each. Choose it with "
+    "model.at('peak') or model.at(position), or with --at on the command line."
+)
 
 
 def unwrapped(model: Any) -> tuple[Any, Any]:
@@ -16,6 +22,16 @@ def unwrapped(model: Any) -> tuple[Any, Any]:
         return model, None
     acts = any(step not in (None, "passthrough") for _, step in model.steps[:-1])
     return model[-1], model[:-1] if acts else None
+
+
+def curves_of(given: Any, output: Any = None) -> Curves | None:
+    """The model of curves, if that is what this is."""
+    given = unwrapped(given)[0]
+    if not isinstance(found := getattr(given, "model_", given), Curves):
+        return None
+    if output not in (None, found.axis.target):
+        raise InputError(_ONE_POINT)
+    return found
 
 
 def models_of(given: Any) -> dict[str, Model]:
@@ -30,6 +46,8 @@ def models_of(given: Any) -> dict[str, Model]:
         return {found.schema.target: found}
     if isinstance(each := getattr(found, "models", found), Mapping) and each:
         return {str(name): model_of(one) for name, one in each.items()}
+    if isinstance(found, Curves):
+        raise InputError(_ONE_POINT)
     if isinstance(found, list | tuple):
         raise InputError(
             "Give one model. Separate models yield no sound joint probability unless their errors are "

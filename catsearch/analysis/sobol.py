@@ -1,11 +1,7 @@
 """First-order and total Sobol indices, by pick-freeze sampling.
 
-A and B are two independent samples of the inputs, and AB_i is A with input i taken from B. With f
-centred and V its variance (Saltelli et al. 2010; Jansen 1999):
-
-    first_i = mean(f(B) (f(AB_i) - f(A))) / V        total_i = mean((f(AB_i) - f(A))²) / 2V
-
-The first formula is noisy where inputs interact strongly. So for the estimate itself, first_i is the
+The formula for the first-order index is noisy where inputs interact strongly. So for the estimate
+itself, first_i is the
 covariance, over narrow bins of input i, between the bins' mean outputs in A and in B.
 """
 
@@ -14,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from catsearch.analysis.dependence import varying_together
-from catsearch.analysis.inputs import Laws, each_alone, extrapolation, read_inputs, study_or_samples
-from catsearch.analysis.question import caution, model_of, weakness
+from catsearch.analysis.along import curve_sensitivity
+from catsearch.analysis.inputs import extrapolation, laws_for_effects
+from catsearch.analysis.pick_freeze import design, indices, standardised
+from catsearch.analysis.question import caution, curves_of, model_of, weakness
 from catsearch.analysis.rows import REPLICATES, sobol_sample, stacked
-from catsearch.analysis.study import with_study_levels
 from catsearch.analysis.surface import (
     LEADERS,
     anchor_count,
@@ -29,8 +25,6 @@ from catsearch.analysis.surface import (
 )
 from catsearch.data.schema import Points
 from catsearch.ensemble.average import Ensemble
-from catsearch.errors import InputError
-from catsearch.model.fitted import Model
 from catsearch.options import check_count, check_probability, generator_from
 
 _DRAWS = 200
@@ -70,13 +64,13 @@ def sensitivity(
     -------
     DataFrame
         Indexed by input, largest total first: `first` and `total`, each with `_lower` and `_upper`.
-        `attrs["notes"]` says which laws were used, and repeats any warning.
+        `attrs["notes"]` says which laws were used, and repeats any warning. For curves, an outer index
+        holds "whole curve", "peak" and up to 100 points, each with its `position`.
     """
-    model, level, rng = (
-        model_of(model, output),
-        check_probability("level", level),
-        generator_from(random_state),
-    )
+    level, rng = check_probability("level", level), generator_from(random_state)
+    if curves := curves_of(model, output):
+        return curve_sensitivity(curves, inputs, level, samples, rng)
+    model = model_of(model, output)
     laws, cautions = laws_for_effects(model, inputs)
     width = len(laws.marginals)
     if samples is None:
@@ -87,19 +81,19 @@ def sensitivity(
     size = max(_CELLS_PER_CHUNK // (width * (width + 2)), 1)
     chunks = [slice(start, start + size) for start in range(0, a.n_rows, size)]
     values = np.concatenate(
-        [central(model.ensemble, at_rest(_design(a.take(c), b.take(c))), LEADERS) for c in chunks]
+        [central(model.ensemble, at_rest(design(a.take(c), b.take(c))), LEADERS) for c in chunks]
     )
     values = values.reshape(-1, width + 2)
-    estimate = _indices(values)
-    error = replicate_error(np.array([_indices(part) for part in np.split(values, REPLICATES)]))
-    estimate[0], error[0] = _first_order(a, b, _standardised(values)[:, -2:])
+    estimate = indices(values)
+    error = replicate_error(np.array([indices(part) for part in np.split(values, REPLICATES)]))
+    estimate[0], error[0] = _first_order(a, b, standardised(values)[:, -2:])
 
     # The whole average and its draws cost more, so they take fewer rows. Their shift from the leaders on
     # the same rows is nearly free of the sampling error of those rows.
     few = slice(_ROWS_WITH_DRAWS)
-    design, offset = at_rest(_design(a.take(few), b.take(few))), estimate - _indices(values[few])
-    estimate = offset + _indices(central(model.ensemble, design).reshape(-1, width + 2))
-    shifted = offset[..., None] + _indices(_drawn(model.ensemble, design, width + 2, rng))
+    rows, offset = at_rest(design(a.take(few), b.take(few))), estimate - indices(values[few])
+    estimate = offset + indices(central(model.ensemble, rows).reshape(-1, width + 2))
+    shifted = offset[..., None] + indices(_drawn(model.ensemble, rows, width + 2, rng))
     reach = sampling_reach(error, level)
     lower, upper = interval(estimate, shifted, reach, reach, level)
     estimate[0] = np.minimum(*estimate)
@@ -124,44 +118,10 @@ def sensitivity(
     return table
 
 
-def laws_for_effects(model: Model, inputs: Any) -> tuple[Laws, list[str]]:
-    """Independent laws, and a sentence if the runs or the samples are not independent."""
-    schema = with_study_levels(model.schema, model.dataset.study)
-    given = read_inputs(model, schema, study_or_samples(model, inputs), complete=False)
-    tables = {"runs": model.ensemble.runs.points}
-    if isinstance(given, Points):
-        if given.n_rows < 2:
-            raise InputError(f"The table of samples has {given.n_rows} rows; give at least 2.")
-        tables["samples"], given = given, each_alone(schema, given)
-    declared = [
-        f"The study joins some inputs by {given.dependence()}. The indices treat them as independent, so "
-        "they rest in part on combinations that it makes rare or rules out."
-    ]
-    return given, declared * bool(given.dependence()) + [
-        f"Some inputs vary together in the {name}: {found}. The indices treat them as independent, so they "
-        "rest on combinations that may never occur, and the split between those inputs is uncertain."
-        for name, points in tables.items()
-        if (found := varying_together(schema, points))
-    ]
-
-
-def _design(a: Points, b: Points) -> Points:
-    """For each row in turn: each AB_i, then A, then B."""
-    width = a.x.shape[1] + a.z.shape[1]
-    from_b = np.r_[np.eye(width), np.zeros((1, width)), np.ones((1, width))].astype(bool)
-    masks = np.hsplit(from_b, [a.x.shape[1]])
-    return Points(*(
-        np.where(mask, right[:, None], left[:, None]).reshape(a.n_rows * (width + 2), left.shape[1])
-        for mask, left, right in zip(masks, a, b, strict=True)
-    ))  # fmt: skip
-
-
-def _drawn(ensemble: Ensemble, design: Points, group: int, rng: np.random.Generator) -> np.ndarray:
+def _drawn(ensemble: Ensemble, rows: Points, group: int, rng: np.random.Generator) -> np.ndarray:
     # Rows that differ in one input must be drawn together, or every input would seem to interact.
     block = group * max(_BLOCK // group, 1)
-    return ensemble.draws(design, _DRAWS, rng, False, anchor_count(ensemble), block).reshape(
-        -1, group, _DRAWS
-    )
+    return ensemble.draws(rows, _DRAWS, rng, False, anchor_count(ensemble), block).reshape(-1, group, _DRAWS)
 
 
 def _first_order(a: Points, b: Points, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -186,16 +146,3 @@ def _first_order(a: Points, b: Points, outputs: np.ndarray) -> tuple[np.ndarray,
         found.append(covariance / np.where(spread > 0, spread, 1.0))
     indices = np.array(found).T
     return indices[0], indices[1:].std(axis=0) * np.sqrt(REPLICATES - 1)
-
-
-def _standardised(values: np.ndarray) -> np.ndarray:
-    flat = np.ptp(values[:, -2:], axis=(0, 1)) <= 1e-12 * np.abs(values[:, -2:]).max(axis=(0, 1))
-    values = values - values[:, -2:].mean(axis=(0, 1))
-    return values / np.where(flat, np.inf, values[:, -2:].std(axis=(0, 1)))
-
-
-def _indices(values: np.ndarray) -> np.ndarray:
-    """First and total indices, (2, inputs, ...), from values of shape (rows, inputs + 2, ...)."""
-    values = _standardised(values)
-    change = values[:, :-2] - values[:, -2:-1]
-    return np.array([np.mean(values[:, -1:] * change, axis=0), np.mean(change**2, axis=0) / 2])

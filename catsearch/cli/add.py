@@ -21,8 +21,11 @@ from catsearch.data.text import counted
 from catsearch.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from catsearch.data.audit import TargetRuns
     from catsearch.model.fitted import Model
+    from catsearch.store.translation import AnyModel
 
 
 @click.command()
@@ -72,7 +75,7 @@ def add(
     with study.claimed(overwrite), interruptible():
         if model.read_bytes() != as_read:
             raise InputError(f"{model} was replaced while this command started. Run the command again.")
-        fitted = []
+        fitted, every = [], _every_run(earlier, new)
         for part, runs in zip(parts, new, strict=True):
             say(f"Read {counted(len(runs.y), 'run')} from {data}. The model has {len(part.runs):,}.")
             for note in runs.source.notes:
@@ -80,9 +83,9 @@ def add(
             estimator = CatSearchRegressor.from_model(part)
             estimator.set_params(n_jobs=jobs, bounds=runs.bounds(estimator.bounds))
             with show_progress() as progress:
-                fitted.append(
-                    estimator.add_runs(runs.X, runs.y, progress=progress, **runs.fit_options).model_
-                )
+                others = every and (every[0], every[1].drop(columns=part.schema.target))
+                estimator.add_runs(runs.X, runs.y, progress=progress, others=others, **runs.fit_options)
+            fitted.append(estimator.model_)
         for one in fitted:
             study.save(one.schema.target, one, one.summary())
             for note in one.remarks:
@@ -91,6 +94,21 @@ def add(
                 say(sentence)
         study.join_outputs()
         study.finish()
+
+
+def _every_run(earlier: AnyModel, new: list[TargetRuns]) -> tuple[pd.DataFrame, pd.DataFrame] | None:
+    """The inputs and the results of old and new runs, if there are several outputs to borrow from."""
+    import pandas as pd
+
+    from catsearch.estimators.several import all_runs
+    from catsearch.model.several import Outputs
+
+    if not isinstance(earlier, Outputs):
+        return None
+    inputs = pd.concat([runs.X for runs in new])
+    inputs = inputs[~inputs.index.duplicated()]
+    results = {name: runs.y for name, runs in zip(earlier.models, new, strict=True)}
+    return all_runs(earlier, inputs, pd.DataFrame(results, inputs.index))
 
 
 def _new_runs(

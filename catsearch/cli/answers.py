@@ -25,6 +25,7 @@ from catsearch.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from catsearch.curves.model import Curves
     from catsearch.model.fitted import Model
 
 _NO_MODELS = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls", ".xlsm", ".ods", ".toml")
@@ -39,10 +40,15 @@ level_option = click.option(
 output_option = click.option(
     "--output", metavar="TARGET", help="The output to take, if the model has several."
 )
+at_option = click.option(
+    "--at",
+    metavar="POINT",
+    help="For curves: ask about 'peak', a point's name or a position. It takes a search.",
+)
 
 
-def open_model(path: Path) -> Any:
-    """The saved model, of one output or several."""
+def open_model(path: Path, at: str | None = None) -> Any:
+    """The saved model, of one output or several, or that of one number from each of its curves."""
     from catsearch.store import read_model
 
     if path.suffix.lower() in _NO_MODELS:
@@ -51,7 +57,11 @@ def open_model(path: Path) -> Any:
             "and then "
             "give the study's folder. For first runs, use `catsearch design`."
         )
-    return read_model(path)
+    if at is None:
+        return read_model(path)
+    from catsearch.estimators import CatSearchRegressor
+
+    return CatSearchRegressor.from_model(read_model(path)).at(at).model_
 
 
 def given_inputs(path: Path | None, model: Model, sheet: str | None, decimal: str | None) -> Any:
@@ -104,19 +114,22 @@ class Answer:
                     f"{path} exists already. Choose another --out, or pass --overwrite to replace it."
                 )
 
-    def write(self, model: Model, tables: list[pd.DataFrame], **analyses: Any) -> None:
+    def write(self, model: Model | Curves, tables: list[pd.DataFrame], **analyses: Any) -> None:
         """Write the tables as the user's own file was written, and the report with these analyses."""
         from catsearch.data.cells import Dialect
         from catsearch.data.export import write_table
         from catsearch.report import Analyses, write_report
+        from catsearch.store.translation import parts_of
 
-        dialect = model.dataset.source.dialect if model.dataset.source else Dialect()
-        with replacing_together([*self.tables, self.page]) as (*drafts, page):
-            for table, path, draft in zip(tables, self.tables, drafts, strict=True):
+        source = parts_of(model)[0].dataset.source
+        dialect = source.dialect if source else Dialect()
+        paths = self.tables[: len(tables)]
+        with replacing_together([*paths, self.page]) as (*drafts, page):
+            for table, path, draft in zip(tables, paths, drafts, strict=True):
                 own = replace(dialect, separator="\t") if path.suffix.lower() == ".tsv" else dialect
                 write_table(table, draft, own)
             write_report(model, page, Analyses(**analyses))
-        say(f"Wrote {listed([*self.tables, self.page])}")
+        say(f"Wrote {listed([*paths, self.page])}")
 
 
 def say_frame(table: pd.DataFrame, digits: int) -> None:

@@ -1,12 +1,14 @@
 """``catsearch explain``: which inputs matter, and how."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from catsearch.cli.answers import (
     Answer,
     answer_options,
+    at_option,
     given_inputs,
     level_option,
     open_model,
@@ -15,6 +17,9 @@ from catsearch.cli.answers import (
 )
 from catsearch.cli.console import say, say_table
 from catsearch.cli.options import EXISTING_FILE, file_options, model_argument
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _CURVES = 12
 
@@ -27,6 +32,7 @@ _CURVES = 12
     help="Input laws in TOML, or a table of samples.  [default: the study's, or else as in the runs]",
 )
 @output_option
+@at_option
 @level_option
 @answer_options("sensitivity")
 @file_options
@@ -34,6 +40,7 @@ def explain(
     model: Path,
     inputs: Path | None,
     output: str | None,
+    at: str | None,
     level: float,
     out: Path | None,
     overwrite: bool,
@@ -45,19 +52,33 @@ def explain(
 
     MODEL is a saved model or its study's folder.
     """
+    from catsearch.analysis.along import PEAK, WHOLE
     from catsearch.analysis.effects import main_effects
-    from catsearch.analysis.question import model_of
+    from catsearch.analysis.question import curves_of, model_of
     from catsearch.analysis.sobol import sensitivity
 
     answer = Answer(model, "sensitivity", out, overwrite, [inputs], "main-effects")
-    fitted = model_of(open_model(model), output)
+    whole = open_model(model, at)
+    if curves := curves_of(whole, output):
+        laws = given_inputs(inputs, curves.first, sheet, decimal)
+        indices = sensitivity(curves, laws, level=level, random_state=seed)
+        _say_shares(f"the whole curve of {curves.axis.target}", indices.loc[WHOLE])
+        _say_shares("its peak", indices.loc[PEAK])
+        say_remarks(indices.attrs["notes"])
+        return answer.write(curves, [indices.reset_index()], sensitivity=indices)
+    fitted = model_of(whole, output)
     laws = given_inputs(inputs, fitted, sheet, decimal)
     indices = sensitivity(fitted, laws, level=level, random_state=seed)
     effects = main_effects(
         fitted, laws, columns=list(indices.index[:_CURVES]), level=level, random_state=seed
     )
+    _say_shares(fitted.schema.target, indices)
+    say_remarks(indices.attrs["notes"])
+    answer.write(fitted, [indices.reset_index(), effects], sensitivity=indices, effects=effects)
 
-    say(f"Share of the variance of {fitted.schema.target}:")
+
+def _say_shares(subject: str, indices: "pd.DataFrame") -> None:
+    say(f"Share of the variance of {subject}:")
     shares = [
         [
             name,
@@ -66,9 +87,7 @@ def explain(
                 for k in ("first", "total")
             ),
         ]
-        for name, row in indices.iterrows()
+        for name, row in indices.sort_values("total", ascending=False, kind="stable").iterrows()
     ]
     say_table([["input", "alone", "with interactions"], *shares])
     say()
-    say_remarks(indices.attrs["notes"])
-    answer.write(fitted, [indices.reset_index(), effects], sensitivity=indices, effects=effects)

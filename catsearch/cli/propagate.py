@@ -7,6 +7,7 @@ import click
 from catsearch.cli.answers import (
     Answer,
     answer_options,
+    at_option,
     given_inputs,
     level_option,
     open_model,
@@ -23,6 +24,7 @@ from catsearch.errors import InputError
 @model_argument
 @click.argument("inputs", type=EXISTING_FILE, required=False)
 @output_option
+@at_option
 @click.option(
     "--quantile",
     type=Number(0, 1, min_open=True, max_open=True),
@@ -45,6 +47,7 @@ def propagate(
     model: Path,
     inputs: Path | None,
     output: str | None,
+    at: str | None,
     quantile: tuple[float, ...],
     limit: tuple[str, ...],
     below: tuple[float, ...],
@@ -65,12 +68,14 @@ def propagate(
     import pandas as pd
 
     from catsearch.analysis import propagation
-    from catsearch.analysis.question import models_of
+    from catsearch.analysis.along import PEAK, CurvePropagation
+    from catsearch.analysis.question import curves_of, models_of
     from catsearch.cli.conditions import output_limits
 
     answer = Answer(model, "propagation", out, overwrite, [inputs], "exceedance", "risks")
-    fitted = open_model(model)
-    models = models_of(fitted)
+    fitted = open_model(model, at)
+    along = curves_of(fitted, output)
+    models = {along.axis.target: along.first} if along else models_of(fitted)
     ranges = output_limits([text for text in limit if "=" in text or ":" in text], models)
     if ranges and len(ranges) < len(limit):
         raise InputError("Write every --limit in one way: as a number, or as TARGET=LOW:HIGH.")
@@ -87,6 +92,13 @@ def propagate(
         random_state=seed,
     )
     quantiles, risks = found.quantiles(), found.risks()
+    if isinstance(found, CurvePropagation):
+        for title, table in (("Quantiles", quantiles), ("Chances", risks)):
+            if len(table):
+                say(f"{title} of the peak of {found.output}:")
+                say_frame(table[table["point"] == PEAK].drop(columns=["point", "position"]), 5)
+        say_remarks(found.notes)
+        return answer.write(fitted, [quantiles, risks], propagation=found)
 
     say(f"Quantiles of {found.output}:")
     say_frame(quantiles, 5)

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from catsearch.cli.answers import Answer, answer_options, given_inputs, open_model, say_frame, say_remarks
+from catsearch.cli.answers import (
+    Answer,
+    answer_options,
+    at_option,
+    given_inputs,
+    open_model,
+    say_frame,
+    say_remarks,
+)
 from catsearch.cli.console import say
 from catsearch.cli.options import EXISTING_FILE, Number, decimal_mark, file_options, model_argument
 from catsearch.data.text import fold
@@ -79,10 +87,12 @@ class _Command(click.Command):
     default=True,
     help="Keep to what every run obeys, such as a total (the default).",
 )
+@at_option
 @answer_options("suggestions")
 @file_options
 def suggest(
     model: Path,
+    at: str | None,
     count: int,
     maximize: tuple[str, ...],
     minimize: tuple[str, ...],
@@ -123,7 +133,7 @@ def suggest(
     from catsearch.analysis.study import read_study
     from catsearch.cli.conditions import Conditions, output_limits
 
-    panel, mark = Panel(fitted := open_model(model)), decimal_mark(decimal)
+    panel, mark = Panel(fitted := open_model(model, at)), decimal_mark(decimal)
     schema, described = panel.schema, given_inputs(inputs, panel.lead, sheet, decimal)
     goal = "learn" if learn else "refine" if refine else _goals(panel.models, maximize, minimize, hit)
     study = read_study(described, panel.study, schema.columns) if isinstance(described, Path) else panel.study

@@ -29,6 +29,11 @@ from catsearch.options import check_count, check_probability, generator_from
 _CELLS_PER_CHUNK = 2**20
 
 
+def peaks(curves: np.ndarray) -> np.ndarray:
+    """Each curve's value that lies furthest from zero."""
+    return curves[np.arange(len(curves)), np.abs(curves).argmax(axis=1)]
+
+
 class HeldOutCurves(NamedTuple):
     """The scores of the outer folds, and a few of their curves, from the best predicted to the worst."""
 
@@ -68,17 +73,12 @@ class Curves:
         """The runs, with one number from each curve for their result."""
         axis, dataset = self.axis, self.first.dataset
         if point == "peak":
-            name, y = (
-                f"peak of {axis.target}",
-                self.curves[np.arange(len(self.curves)), np.abs(self.curves).argmax(axis=1)],
-            )
+            name, y = f"peak of {axis.target}", peaks(self.curves)
         elif point in axis.labels:
             name, y = str(point), self.curves[:, axis.labels.index(str(point))]
-        elif not isinstance(point, str) and axis.positions[0] <= point <= axis.positions[-1]:
-            name, y = (
-                f"{axis.target} at {point:g}",
-                np.array([np.interp(point, axis.positions, own) for own in self.curves]),
-            )
+        elif axis.positions[0] <= (place := pd.to_numeric(point, errors="coerce")) <= axis.positions[-1]:
+            name = f"{axis.target} at {place:g}"
+            y = np.array([np.interp(place, axis.positions, own) for own in self.curves])
         else:
             raise InputError(
                 f"The curves have no point {point!r}. Give 'peak', a name such as {axis.labels[0]!r}, or "
@@ -141,14 +141,14 @@ class Curves:
         return np.clip(mean[..., None] + reach, *self.limits)
 
     @property
-    def _spread(self) -> float:
+    def spread(self) -> float:
         """The standard deviation of a calibrated normal score."""
         scale, tail, _ = self.calibration
         return scale * (math.sqrt(math.expm1(2 * tail**2) / 2) / tail if tail else 1.0)
 
     def predict(self, X: Any, return_std: bool = False, noise: bool = True, noise_std: Any = None) -> Any:
         mean, deviation = self._warned(X, noise, noise_std)
-        return (mean, self._spread * deviation) if return_std else mean
+        return (mean, self.spread * deviation) if return_std else mean
 
     def predict_quantiles(
         self, X: Any, probabilities: ArrayLike, noise: bool = True, noise_std: Any = None
@@ -167,7 +167,7 @@ class Curves:
         """In wide form, each point has the columns LABEL_mean, LABEL_std, LABEL_lower and LABEL_upper."""
         mean, deviation, found = self._read(X, noise, noise_std)
         ends = self.quantiles(mean, deviation, ends_of(level))
-        values = np.stack([mean, self._spread * deviation, ends[..., 0], ends[..., 1]], axis=-1)
+        values = np.stack([mean, self.spread * deviation, ends[..., 0], ends[..., 1]], axis=-1)
         names = ["mean", "std", "lower", "upper"]
         names = (
             names if mean.ndim == 1 else [f"{label}_{name}" for label in self.axis.labels for name in names]

@@ -22,7 +22,7 @@ from catsearch.data.schema import as_frame, as_keys, has_names
 from catsearch.data.source import Source
 from catsearch.errors import InputError
 from catsearch.estimators.base import Regressor
-from catsearch.estimators.several import all_runs, fit_outputs
+from catsearch.estimators.several import all_runs, extend_outputs, fit_outputs
 from catsearch.estimators.stated import GPRegressor
 from catsearch.model.fitted import Model
 from catsearch.model.front import on_front
@@ -252,50 +252,50 @@ class CatSearchRegressor(Regressor):
         pending: Any = None,
         failed: Any = None,
         source: Source | None = None,
+        others: tuple[Any, Any] | None = None,
     ) -> Self:
         """Fit the earlier runs and these together, starting from the structures that led so far.
 
-        The outer folds start from nothing, since those structures have seen their rows.
+        The outer folds start from nothing, since those structures have seen their rows. So does a model
+        of curves, whose shapes change with the runs.
 
         Parameters
         ----------
         X, y, noise_std, groups, progress, pending, failed, source
             As in `fit`, for the new runs. If they include every earlier run, those are not counted twice.
+        others : (X, Y), optional
+            As in `fit`, with the earlier runs too.
 
         Returns
         -------
         self
         """
         self._check_options(progress, None)
-        if not isinstance(whole := self._whole, Model):
-            if noise_std is not None or groups is not None:
-                raise InputError(
-                    "With several outputs or curves, fit the whole table again to give noise_std or groups."
-                )
+        about: dict[str, Any] = {"pending": pending, "failed": failed, "source": source}
+        if isinstance(whole := self._whole, Outputs):
+            rows = {"noise_std": noise_std, "groups": groups}
+            return self._hold(extend_outputs(self, whole, X, y, rows, about, progress))
+        if isinstance(whole, Curves):
+            if noise_std is not None or groups is not None or whole.first.runs.group_blocks:
+                raise InputError("To keep curves in groups, call fit again on the whole table.")
             return self.fit(
-                *all_runs(whole, X, y),
-                progress=progress,
-                pending=pending,
-                failed=failed,
-                source=source,
-                study=whole.first.dataset.study,
+                *all_runs(whole, X, y), progress=progress, study=whole.first.dataset.study, **about
             )
-        model = whole
         dataset = extended(
-            model.dataset,
+            whole.dataset,
             X,
             y,
             noise_std=noise_std,
             groups=groups,
             bounds=self.bounds,
-            pending=pending,
-            failed=failed,
-            source=source,
             descriptors=self.descriptors,
+            **about,
         )
-        recipes = model.origin.search.recipes if model.origin.search else []
+        recipes = whole.origin.search.recipes if whole.origin.search else []
         known = tuple(tuple(Move(*move) for move in recipe) for recipe in recipes)
         dataset = with_fidelity(dataset, self.fidelity)
+        if others is not None:
+            dataset = with_donor(dataset, *others)
         runs = dataset.runs
         joined = dataset.schema.decode(runs.points), runs.y, runs.blocks
         return self._search(replace(dataset, positions=None), joined, known, None, progress, None)

@@ -48,19 +48,61 @@ def fit_outputs(
             if (scored := part_for(checked, name, names)) is None:
                 raise InputError(f"The validation results have no column {name!r}.")
             own = _rows(validation[0], scored.notna().to_numpy()), scored.dropna()
-        seconds = estimator.time_limit and estimator.time_limit / len(names)
-        one = clone(estimator).set_params(bounds=part_for(estimator.bounds, name, names), time_limit=seconds)
-        models[name] = one.fit(
-            _rows(X, rows),
-            results[name][rows],
-            **{option: part_for(value, name, names, rows) for option, value in by_row.items()},
-            **about,
-            validation=own,
-            progress=progress and partial(_part_of, progress, k, len(names)),
-            checkpoint=checkpoint and Path(checkpoint, f"output-{k}"),
-            others=(X, results.drop(columns=name)),
-        ).model_
+        models[name] = (
+            _for_output(estimator, name, names)
+            .fit(
+                _rows(X, rows),
+                results[name][rows],
+                **{option: part_for(value, name, names, rows) for option, value in by_row.items()},
+                **about,
+                validation=own,
+                progress=progress and partial(_part_of, progress, k, len(names)),
+                checkpoint=checkpoint and Path(checkpoint, f"output-{k}"),
+                others=(X, results.drop(columns=name)),
+            )
+            .model_
+        )
     return Outputs.of(models)
+
+
+def extend_outputs(
+    estimator: Any,
+    whole: Outputs,
+    X: Any,
+    y: Any,
+    by_row: dict[str, Any],
+    about: dict[str, Any],
+    progress: Progress | None,
+) -> Outputs:
+    """Each output takes the new rows that have it, and may borrow from all runs of the others."""
+    names, models = list(whole.models), {}
+    results, (inputs, known) = _results(whole, as_frame(X), y), all_runs(whole, X, y)
+    for k, (name, model) in enumerate(whole.models.items()):
+        rows = results[name].notna().to_numpy()
+        models[name] = (
+            _for_output(estimator, name, names)
+            ._hold(model)
+            .add_runs(
+                _rows(X, rows),
+                results[name][rows],
+                **{option: part_for(value, name, names, rows) for option, value in by_row.items()},
+                **about,
+                progress=progress and partial(_part_of, progress, k, len(names)),
+                others=(inputs, known.drop(columns=name)),
+            )
+            .model_
+        )
+    return Outputs.of(models)
+
+
+def _for_output(estimator: Any, name: str, names: list[str]) -> Any:
+    seconds = estimator.time_limit and estimator.time_limit / len(names)
+    return clone(estimator).set_params(bounds=part_for(estimator.bounds, name, names), time_limit=seconds)
+
+
+def _results(whole: Outputs, table: pd.DataFrame, y: Any) -> pd.DataFrame:
+    given, names = read_outputs(y, table), list(whole.models)
+    return pd.DataFrame({name: part_for(given, name, names) for name in names}, table.index, dtype=float)
 
 
 def _part_of(progress: Progress, done: int, total: int, stage: str, share: float) -> None:
@@ -83,8 +125,7 @@ def all_runs(whole: Outputs | Curves, X: Any, y: Any) -> tuple[pd.DataFrame, Any
     schema = whole.first.schema
     if isinstance(whole, Outputs):
         new = schema.frame(X)[list(schema.table_columns)]
-        given, names = read_outputs(y, new), list(whole.models)
-        results = pd.DataFrame({name: part_for(given, name, names) for name in names}, new.index, dtype=float)
+        results, names = _results(whole, new, y), list(whole.models)
         tables = [
             _inputs(model).assign(**{f"\0{name}": model.runs.y}) for name, model in whole.models.items()
         ]

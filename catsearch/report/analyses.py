@@ -8,6 +8,7 @@ import pandas as pd
 from catsearch.errors import InputError
 
 if TYPE_CHECKING:
+    from catsearch.analysis.along import CurvePropagation
     from catsearch.analysis.propagation import Propagation
 
 
@@ -17,7 +18,7 @@ class Analyses:
 
     sensitivity: pd.DataFrame | None = None
     effects: pd.DataFrame | None = None
-    propagation: "Propagation | None" = None
+    propagation: "Propagation | CurvePropagation | None" = None
     suggestions: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from catsearch.analysis.along import CurvePropagation
 from catsearch.curves.model import Curves
 from catsearch.model.fitted import Model
 from catsearch.report.accuracy import accuracy_sections, suspect_sections
+from catsearch.report.along import along_sections
 from catsearch.report.analyses import NO_ANALYSES, Analyses
 from catsearch.report.curves import curve_sections
 from catsearch.report.levels import level_sections
@@ -21,7 +23,7 @@ def sections(whole: AnyModel, analyses: Analyses, every_factor: bool = False) ->
     if isinstance(whole, Model):
         return _of_one(whole, analyses, every_factor)
     if isinstance(whole, Curves):
-        return [*curve_sections(whole), provenance_section(whole.first)]
+        return [*along_sections(whole, analyses), *curve_sections(whole), provenance_section(whole.first)]
     found = _answers(whole.first, analyses)
     for number, (name, model) in enumerate(whole.models.items(), 1):
         found.append(Section(f"output-{number}", name))
@@ -47,6 +49,7 @@ def _filed_under(prefix: str, section: Section) -> Section:
 
 
 def _answers(model: Model, analyses: Analyses) -> list[Section]:
+    assert not isinstance(analyses.propagation, CurvePropagation)
     return [
         *sensitivity_sections(model, analyses.sensitivity, analyses.effects),
         *propagation_sections(model, analyses.propagation),
