@@ -181,7 +181,7 @@ def test_retired_options_and_moves_do_not_stop_a_saved_model(model, path):
 def test_parameters_are_found_by_name_and_not_by_place(model, path):
     def reverse(description, _):
         for member in description["outputs"][0]["members"]:
-            member["state"]["parameters"].reverse()
+            member["state"].get("parameters", []).reverse()
 
     rewrite(path, reverse)
     assert_same_result(catsearch.load(path), model, NEW)
@@ -269,3 +269,16 @@ def test_format_2_keeps_its_answers(name, retuned):
     retuned()
     predicted = catsearch.load(folder / f"{name}.catsearch").predict_table(pd.read_csv(folder / "new.csv"))
     np.testing.assert_allclose(predicted[expected.columns], expected, rtol=1e-6)
+
+
+def test_groups_saved_in_format_2_are_still_a_finding(tmp_path):
+    path = Path(shutil.copy(DATA / "format_2" / "searched.catsearch", tmp_path))
+
+    def split(description, _):
+        entry = description["outputs"][0]["relations"][0]
+        first, *rest = sorted(code for group in entry["groups"] for code in group)
+        entry["groups"] = [[first], rest]
+
+    rewrite(path, split)
+    verdict = " ".join(catsearch.load(path).verdict())
+    assert "fall into 2 groups" in verdict and "nan" not in verdict
