@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from catsearch.analysis.aims import Goal
 from catsearch.report import drawing
 from catsearch.report.parts import Chart
 
+_MOST_ZOOM = 200
 _MOST_PAIRS, _MOST_NUMBERED, _MOST_DOTS = 6, 16, 1000
 
 
@@ -24,7 +26,7 @@ def front_charts(batch: pd.DataFrame) -> list[Chart]:
 
 
 def _front(batch: pd.DataFrame, table: pd.DataFrame, names: list[str], up: int, across: int) -> Chart:
-    goals, limits = batch.attrs["goals"], batch.attrs["limits"]
+    goals, limits = {name: Goal(*own) for name, own in batch.attrs["goals"].items()}, batch.attrs["limits"]
     numbers = table[["kind", f"output {across}", f"output {up}"]]
 
     def places(kind: str) -> np.ndarray:
@@ -38,7 +40,7 @@ def _front(batch: pd.DataFrame, table: pd.DataFrame, names: list[str], up: int, 
         figure, axes = drawing.plot(title(names[across]), title(names[up]))
         front, barred = places("front"), places("not allowed")
         # In a view of more outputs, or around a value to hit, the front is no line.
-        is_line = len(names) == 2 and all(goal in ("high", "low") for goal in goals.values())
+        is_line = len(names) == 2 and all(goal.sign for goal in goals.values())
         axes.plot(*front[np.argsort(front[:, 0])].T, ".-" if is_line else ".", color=drawing.BLUE, lw=1.2)
         axes.plot(*places("finished").T, "o", color=drawing.GREY)
         axes.plot(*barred.T, "x", color=drawing.GREY, mew=1)
@@ -50,6 +52,11 @@ def _front(batch: pd.DataFrame, table: pd.DataFrame, names: list[str], up: int, 
         for name, line in ((names[across], axes.axvline), (names[up], axes.axhline)):
             for end in filter(np.isfinite, limits.get(name, ())):
                 line(end, color=drawing.INK, lw=0.8, ls="--")
+        # Runs far from the front must not squeeze it into a corner.
+        shown = np.r_[front, places("proposed")]
+        for side, values, (low, high) in zip("xy", shown.T, (axes.get_xlim(), axes.get_ylim()), strict=True):
+            if len(values) and (reach := np.ptp(values)) > (high - low) / _MOST_ZOOM:
+                axes.set(**{f"{side}lim": (max(low, values.min() - reach), min(high, values.max() + reach))})
         entries = [
             ("━ predicted front", drawing.BLUE),
             ("● finished", drawing.GREY),
@@ -61,7 +68,8 @@ def _front(batch: pd.DataFrame, table: pd.DataFrame, names: list[str], up: int, 
     caption = (
         "On the front, no allowed run is predicted to be better on one output without being worse on "
         "another. "
-        "Proposed runs stand at their expected results, numbered as in the sheet."
+        "Proposed runs stand at their expected results, numbered as in the sheet. Runs far from the "
+        "front may lie outside the frame."
     )
     if limits:
         caption += " Dashed lines are limits."
