@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo quick test lint
+.PHONY: demo quick test lint reports
 
 demo: .venv/.installed
 	$(BIN)/catsearch fit examples/waves.csv --target height --space search_spaces/waves.toml --out demo --overwrite
@@ -19,6 +19,11 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The example pages and the benchmarks' figures. Git keeps only reports/waves.html.
+reports: .venv/.installed
+	$(BIN)/python examples/make_reports.py
+	$(BIN)/python -m benchmarks.drawings
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -24,11 +24,14 @@ def markdown(table: pd.DataFrame, number: str = "{:.2f}", index: bool = True) ->
 
 
 def save_figure(figure: Figure, path: Path) -> str:
-    """Write an SVG file that is the same on each run, and return the Markdown that shows it."""
+    """Write an SVG file that is the same on each run, and return Markdown that names it.
+
+    Git keeps no drawings, so a link would lead nowhere in a fresh clone.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with mpl.rc_context({"svg.hashsalt": "catsearch", "svg.fonttype": "none"}):
         figure.savefig(path, metadata={"Date": None})
-    return f"![{figure.get_suptitle()}]({path.name})"
+    return f"Figure `{path.name}`, drawn by `make reports`: {figure.get_suptitle()}."
 
 
 def write_page(path: Path, title: str, command: str, blocks: list[str]) -> None:
