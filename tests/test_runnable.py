@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from catsearch import CatSearchRegressor, InputError, sensitivity, suggest
 from catsearch.analysis.habits import habits_of
 from catsearch.data.schema import Schema
+from catsearch.report.study import study_sections
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model is weak")
 
@@ -156,7 +157,11 @@ def test_the_study_sets_the_region_and_the_goal(rng):
         "forbidden": [{"kind": "a", "x": {"high": 3}}],
         "goal": "minimize",
     }
-    batch = suggest(fitted(X, X.x + (X.kind == "b") / 2, study=study), 3)
+    batch = suggest(model := fitted(X, X.x + (X.kind == "b") / 2, study=study), 3)
+    assert [table.rows for table in study_sections(model.model_)[0].tables] == [
+        [["x", "low 0, high 10, step 0.5"]],
+        [["Forbidden", "kind a, x (high 3)"], ["Goal", "minimize"]],
+    ]
     assert batch.loc[0, ["x", "kind"]].tolist() == [0, "b"] and not (batch.x % 0.5).any()
 
 

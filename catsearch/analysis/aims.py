@@ -32,7 +32,7 @@ class Goal(NamedTuple):
     """`sign` is 1 to maximise, -1 to minimise, and 0 to hit `value`."""
 
     sign: int
-    value: float = np.nan
+    value: float = 0.0
 
     def utility(self, y: np.ndarray) -> np.ndarray:
         return self.sign * y if self.sign else -np.abs(y - self.value)

@@ -29,7 +29,7 @@ def figures(chooser: Chooser, batch: Batch) -> dict[str, Any]:
     if aims.goals and len(outputs_of(aims)) > 1:
         tables["front"] = _front(chooser, batch)
     return {
-        "goals": {name: str(goal) for name, goal in aims.goals.items()},
+        "goals": {name: list(goal) for name, goal in aims.goals.items()},
         "limits": {name: list(ends) for name, ends in aims.limits.items()},
         **{
             name: table.astype(object).where(table.notna(), None).to_dict("list")
@@ -112,7 +112,6 @@ def _level_map(chooser: Chooser, batch: Batch) -> pd.DataFrame | None:
         row_factor=names[0],
         column_factor=names[1],
         best=best,
-        utility=goal.utility(best),
         tried=np.bincount(cell(chooser.runs), minlength=cells),
         proposed=np.bincount(cell(batch.points), minlength=cells),
     )

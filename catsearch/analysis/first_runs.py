@@ -148,8 +148,8 @@ class _Plan:
         """Weights of the pool that even out the levels, as far as that starves no allowed combination."""
         weights = np.ones(self.pool.n_rows)
         codes = [np.unique(column, return_inverse=True)[1] for column in np.hstack(self.pool).T[listed]]
-        for own in codes * _RAKINGS:
-            weights /= np.bincount(own, weights)[own]
+        for _ in range(_RAKINGS * len(codes) if self.laws.rules.forbidden else 0):
+            weights /= np.exp(np.mean([np.log(np.bincount(own, weights)[own]) for own in codes], axis=0))
             weights = np.maximum(weights / weights.mean(), _LEAST_WEIGHT)
         return weights
 

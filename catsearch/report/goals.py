@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from catsearch.analysis.aims import Goal
 from catsearch.report import drawing
 from catsearch.report.parts import Chart
 
@@ -24,7 +25,7 @@ def front_charts(batch: pd.DataFrame) -> list[Chart]:
 
 
 def _front(batch: pd.DataFrame, table: pd.DataFrame, names: list[str], up: int, across: int) -> Chart:
-    goals, limits = batch.attrs["goals"], batch.attrs["limits"]
+    goals, limits = {name: Goal(*own) for name, own in batch.attrs["goals"].items()}, batch.attrs["limits"]
     numbers = table[["kind", f"output {across}", f"output {up}"]]
 
     def places(kind: str) -> np.ndarray:
@@ -38,7 +39,7 @@ def _front(batch: pd.DataFrame, table: pd.DataFrame, names: list[str], up: int, 
         figure, axes = drawing.plot(title(names[across]), title(names[up]))
         front, barred = places("front"), places("not allowed")
         # In a view of more outputs, or around a value to hit, the front is no line.
-        is_line = len(names) == 2 and all(goal in ("high", "low") for goal in goals.values())
+        is_line = len(names) == 2 and all(goal.sign for goal in goals.values())
         axes.plot(*front[np.argsort(front[:, 0])].T, ".-" if is_line else ".", color=drawing.BLUE, lw=1.2)
         axes.plot(*places("finished").T, "o", color=drawing.GREY)
         axes.plot(*barred.T, "x", color=drawing.GREY, mew=1)

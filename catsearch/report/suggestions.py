@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from catsearch.analysis.aims import Goal
 from catsearch.analysis.campaign import shown_columns
 from catsearch.errors import InputError
 from catsearch.model.fitted import Model
@@ -32,9 +33,7 @@ def suggestion_sections(model: Model, batch: pd.DataFrame | None) -> list[Sectio
     if "front" in batch.attrs:
         charts += front_charts(batch)
     if cells := batch.attrs.get("level_map"):
-        charts.append(
-            _map(pd.DataFrame(cells).astype({"best": float, "utility": float}), target, goals[target])
-        )
+        charts.append(_map(pd.DataFrame(cells).astype({"best": float}), target, Goal(*goals[target])))
     if progress := batch.attrs.get("progress"):
         charts.append(_best_so_far(pd.DataFrame(progress, dtype=float), target))
     return [section, Section("suggestions-drawn", "", charts=charts, minor=True)]
@@ -96,8 +95,8 @@ def _best_so_far(table: pd.DataFrame, target: str) -> Chart:
     )
 
 
-def _map(table: pd.DataFrame, target: str, goal: str) -> Chart:
-    cells = table
+def _map(table: pd.DataFrame, target: str, goal: Goal) -> Chart:
+    cells = table.assign(utility=goal.utility(table["best"].to_numpy()))
     for side in ("row", "column"):
         interest = cells.groupby(side, sort=False)[["proposed", "utility"]].max()
         kept = interest.sort_values(["proposed", "utility"], ascending=False).index[:_MOST_LEVELS]
@@ -114,7 +113,7 @@ def _map(table: pd.DataFrame, target: str, goal: str) -> Chart:
     def draw() -> Figure:
         ends = {low: format_number(low), high: format_number(high)}
         figure, axes = drawing.heat_map(
-            best, list(rows), list(columns), "Blues_r" if goal == "low" else "Blues", ends
+            best, list(rows), list(columns), "Blues_r" if goal.sign < 0 else "Blues", ends
         )
         dots, rings = (np.argwhere(counts > 0)[:, ::-1].T + 0.5 for counts in (tried, proposed))
         axes.plot(*dots, "o", mfc="white", mec=drawing.INK, mew=0.8)
@@ -129,4 +128,4 @@ def _map(table: pd.DataFrame, target: str, goal: str) -> Chart:
     )
     if len(cells) < len(table):
         caption += " Only the most promising levels are shown."
-    return Chart("suggestion-map", title, caption, cells, draw)
+    return Chart("suggestion-map", title, caption, cells.drop(columns="utility"), draw)
