@@ -10,6 +10,7 @@ from catsearch.analysis.aims import Goal
 from catsearch.report import drawing
 from catsearch.report.parts import Chart
 
+_MOST_ZOOM = 50
 _MOST_PAIRS, _MOST_NUMBERED, _MOST_DOTS = 6, 16, 1000
 
 
@@ -51,6 +52,13 @@ def _front(batch: pd.DataFrame, table: pd.DataFrame, names: list[str], up: int, 
         for name, line in ((names[across], axes.axvline), (names[up], axes.axhline)):
             for end in filter(np.isfinite, limits.get(name, ())):
                 line(end, color=drawing.INK, lw=0.8, ls="--")
+        # Runs far from the front must not squeeze it into a corner.
+        shown = np.r_[front, places("proposed")]
+        for values, ends, zoom in zip(
+            shown.T, (axes.get_xlim(), axes.get_ylim()), (axes.set_xlim, axes.set_ylim), strict=True
+        ):
+            if len(values) and (reach := np.ptp(values)) > np.ptp(ends) / _MOST_ZOOM:
+                zoom(max(ends[0], values.min() - reach), min(ends[1], values.max() + reach))
         entries = [
             ("━ predicted front", drawing.BLUE),
             ("● finished", drawing.GREY),
@@ -62,7 +70,8 @@ def _front(batch: pd.DataFrame, table: pd.DataFrame, names: list[str], up: int, 
     caption = (
         "On the front, no allowed run is predicted to be better on one output without being worse on "
         "another. "
-        "Proposed runs stand at their expected results, numbered as in the sheet."
+        "Proposed runs stand at their expected results, numbered as in the sheet. Runs far from the "
+        "front may lie outside the frame."
     )
     if limits:
         caption += " Dashed lines are limits."

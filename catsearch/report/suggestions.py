@@ -61,7 +61,13 @@ def _bench_sheet(runs: pd.DataFrame, n_inputs: int, outputs: list[str]) -> Table
         [f"Expected {name}" for name in outputs] if len(outputs) > 1 else ["Expected", "95% from", "to"]
     )
     caption = "Under each expected result stands its 95% interval." if len(outputs) > 1 else ""
-    return Table("", ["No.", *inputs, *expected, "Why"], rows, ["No.", *inputs, "Why"], caption)
+    return Table(
+        "",
+        ["No.", *inputs, *expected, "Why"],
+        rows,
+        ["No.", *inputs, *expected * bool(caption), "Why"],
+        caption,
+    )
 
 
 def _expected(runs: pd.DataFrame, columns: dict[str, str], target: str) -> Chart:
