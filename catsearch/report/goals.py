@@ -10,7 +10,7 @@ from catsearch.analysis.aims import Goal
 from catsearch.report import drawing
 from catsearch.report.parts import Chart
 
-_MOST_ZOOM = 50
+_MOST_ZOOM = 200
 _MOST_PAIRS, _MOST_NUMBERED, _MOST_DOTS = 6, 16, 1000
 
 
@@ -54,11 +54,9 @@ def _front(batch: pd.DataFrame, table: pd.DataFrame, names: list[str], up: int, 
                 line(end, color=drawing.INK, lw=0.8, ls="--")
         # Runs far from the front must not squeeze it into a corner.
         shown = np.r_[front, places("proposed")]
-        for values, ends, zoom in zip(
-            shown.T, (axes.get_xlim(), axes.get_ylim()), (axes.set_xlim, axes.set_ylim), strict=True
-        ):
-            if len(values) and (reach := np.ptp(values)) > np.ptp(ends) / _MOST_ZOOM:
-                zoom(max(ends[0], values.min() - reach), min(ends[1], values.max() + reach))
+        for side, values, (low, high) in zip("xy", shown.T, (axes.get_xlim(), axes.get_ylim()), strict=True):
+            if len(values) and (reach := np.ptp(values)) > (high - low) / _MOST_ZOOM:
+                axes.set(**{f"{side}lim": (max(low, values.min() - reach), min(high, values.max() + reach))})
         entries = [
             ("━ predicted front", drawing.BLUE),
             ("● finished", drawing.GREY),
