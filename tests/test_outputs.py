@@ -266,6 +266,7 @@ def test_the_command_line_fits_predicts_and_extends_several_outputs(tmp_path, mo
     np.testing.assert_allclose(
         pd.read_csv("new-predicted.csv")[["gain_mean", "cost_mean"]], expected, rtol=1e-4
     )
+    assert list(catsearch.inspect("new-predicted.csv", ["gain", "cost"]).runs("gain").X) == ["a", "b", "u"]
     command("add study new.csv --overwrite")
     assert [len(one.model_.runs) for one in catsearch.load("study/model.catsearch").outputs_.values()] == [
         35,

@@ -207,10 +207,10 @@ def _fit_all(tasks: list[_Task], audit: Audit, study: Study, settings: StudySett
     saving = time.monotonic() - started
     for position, task in enumerate(tasks):
         X, limit = task.runs.X, None
-        levels = max((len(X[name].cat.categories) for name in X.select_dtypes("category")), default=0)
+        levels = [len(X[name].cat.categories) for name in X.select_dtypes("category")]
         rows = len(X.drop(columns=along).drop_duplicates() if along else X)
         seconds = estimate_seconds(settings.preset, rows, X.shape[1], levels, bool(settings.curve or along))
-        least = least_seconds(rows, X.shape[1], levels)
+        least = least_seconds(rows, X.shape[1], max(levels, default=0))
         if settings.time_limit is not None:
             share = (started + settings.time_limit - time.monotonic()) / (len(tasks) - position)
             limit = max(share - saving, 0.1)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ from catsearch.data.text import (
 from catsearch.data.unfinished import unfinished_notes
 from catsearch.errors import InputError
 
-_ADDED = re.compile(f"((?:{CLASH_PREFIX})*)({'|'.join(PREDICTION_COLUMNS + REMARK_COLUMNS)})")
+_ADDED = re.compile(f"(.*_|)({'|'.join(PREDICTION_COLUMNS + REMARK_COLUMNS)})")
 _REMARKS = re.compile(r"(notes?|comments?|remarks?|commentaires?|remarques?|bemerkung(en)?)", re.IGNORECASE)
 
 
@@ -268,9 +269,21 @@ class Audit:
         else:
             self._read_factor(name, cells, stated is not None)
 
+    @cached_property
+    def _prediction_starts(self) -> set[str]:
+        """What stands before each whole set of predicted columns: nothing, or the name of an output."""
+        names = set(self.sheet.names)
+        starts = {added[1] for name in names if (added := _ADDED.fullmatch(name))}
+        return {
+            start
+            for start in starts
+            if start.replace(CLASH_PREFIX, "").removesuffix("_") in {"", *names}
+            and {start + column for column in PREDICTION_COLUMNS} <= names
+        }
+
     def _why_no_input(self, name: str, cells: list[str]) -> str | None:
-        added = _ADDED.fullmatch(name)
-        if added and all(added[1] + other in self.sheet.names for other in PREDICTION_COLUMNS):
+        added, starts = _ADDED.fullmatch(name), self._prediction_starts
+        if added and (added[1] in starts or (starts and name in REMARK_COLUMNS)):
             return "it comes from an earlier prediction"
         if not any(cells):
             return "it is empty"

@@ -91,9 +91,7 @@ class _Schedule:
             splits = [own_splits(runs, presets.N_FOLDS, rng) for _ in range(preset.repeats)]
         if request.splits and not runs.constant:
             splits = [list(request.splits)]
-        cost = presets.estimate_seconds(
-            request.preset, len(runs), len(dataset.schema.columns), max(runs.n_levels, default=0)
-        )
+        cost = presets.estimate_seconds(request.preset, len(runs), len(dataset.schema.columns), runs.n_levels)
         workers = count_workers(n_jobs) if cost > _SECONDS_WORTH_A_POOL else 1
         budget, fold_budget = preset.search, preset.fold or preset.search
         if request.space.trials is not None:

@@ -1,5 +1,6 @@
 """The budgets of each preset, and what they cost."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from catsearch.errors import InputError, did_you_mean
@@ -35,7 +36,7 @@ def _step_seconds(rows: float, n_inputs: int, most_levels: int) -> float:
     """Of one likelihood with its gradient."""
     return (
         5e-4
-        + rows**2 * (1.5e-8 + 1e-9 * n_inputs)
+        + rows**2 * (1.5e-8 + 7e-10 * n_inputs)
         + 2e-11 * rows**3
         + 2e-9 * rows * min(most_levels, 90) ** 2
     )
@@ -47,9 +48,10 @@ def least_seconds(n_rows: int, n_inputs: int, most_levels: int = 0) -> float:
 
 
 def estimate_seconds(
-    name: str, n_rows: int, n_inputs: int, most_levels: int = 0, curve: bool = False
+    name: str, n_rows: int, n_inputs: int, levels: Sequence[int] = (), curve: bool = False
 ) -> float:
     """A rough cost on one core of a recent computer, good to a factor of about three."""
+    most_levels, per_factor = max(levels, default=0), 1 + len(levels[1:]) / 4
 
     def step(rows: float) -> float:
         return _step_seconds(rows, n_inputs, most_levels)
@@ -66,4 +68,4 @@ def estimate_seconds(
             chosen.repeats * 20 * 14 * step(min(0.8 * n_rows, chosen.fold.first_rows(n_inputs, most_levels)))
         )
         seconds += N_FOLDS * (search(chosen.fold, 0.8 * n_rows) + refits)
-    return seconds * (3.5 if curve else 1)
+    return seconds * per_factor * (3.5 if curve else 1)

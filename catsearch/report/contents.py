@@ -14,6 +14,7 @@ from catsearch.report.parts import Section
 from catsearch.report.propagation import propagation_sections
 from catsearch.report.record import provenance_section, search_section
 from catsearch.report.sensitivity import sensitivity_sections
+from catsearch.report.study import study_sections
 from catsearch.report.suggestions import suggestion_sections
 from catsearch.report.warps import warp_sections
 from catsearch.store.translation import AnyModel
@@ -54,6 +55,7 @@ def _answers(model: Model, analyses: Analyses) -> list[Section]:
         *sensitivity_sections(model, analyses.sensitivity, analyses.effects),
         *propagation_sections(model, analyses.propagation),
         *suggestion_sections(model, analyses.suggestions),
+        *study_sections(model),
     ]
 
 
