@@ -179,8 +179,8 @@ class CurvePropagation:
 
     def risks(self) -> pd.DataFrame:
         """A row for each limit that `propagate` was given, and each point."""
-        found = {f"above {limit:g}": self.exceedance(limit) for limit in self._asked[1]}
-        found |= {f"below {limit:g}": self.below(limit) for limit in self._asked[2]}
+        found = {f"above {limit:.12g}": self.exceedance(limit) for limit in self._asked[1]}
+        found |= {f"below {limit:.12g}": self.below(limit) for limit in self._asked[2]}
         if not found:
             return pd.DataFrame(columns=["event", "point", "position", "estimate", "lower", "upper"])
         return pd.concat(found, names=["event"]).reset_index()

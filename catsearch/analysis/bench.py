@@ -14,6 +14,7 @@ from catsearch.data.schema import Points, as_frame
 from catsearch.data.text import PREDICTION_COLUMNS, clash_prefix, counted, fold, listed
 from catsearch.ensemble.predictive import Predictive
 from catsearch.errors import warn_user
+from catsearch.model.wording import format_number
 
 _RISK_WORTH_A_WORD = 0.05
 _VARIED = 0.6  # of the mean distance between open rows, from which a batch is no set of near copies
@@ -195,7 +196,8 @@ def _on_gains(chooser: Chooser, batch: Batch) -> list[str]:
         )
         gain = f"truly beats each finished run on some goal, noise aside, by {sizes}"
     else:
-        best += f" ({chooser.results[next(iter(aims.goals))][leaders[0]]:.4g})"
+        y = chooser.results[next(iter(aims.goals))]
+        best += f" ({format_number(y[leaders[0]], np.nanmax(y) - np.nanmin(y))})"
         if chooser.room()[0] <= batch.margins[0]:
             by = f" by {batch.margins[0]:.3g}" if batch.margins[0] else ""
             return [*notes, f"No result can beat {best}{by}, since a bound or the goal itself lies there."]

@@ -46,7 +46,9 @@ class Event:
 
     def __str__(self) -> str:
         def words(name: str, low: float, high: float) -> str:
-            sides = [f"{side} {end:g}" for side, end in (("below", low), ("above", high)) if np.isfinite(end)]
+            sides = [
+                f"{side} {end:.12g}" for side, end in (("below", low), ("above", high)) if np.isfinite(end)
+            ]
             return f"{name} is {' or '.join(sides)}"
 
         return (" and " if self.every else " or ").join(

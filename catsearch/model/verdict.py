@@ -20,7 +20,8 @@ from catsearch.model.level_findings import (
 from catsearch.model.result import Result
 from catsearch.model.wording import Finding, format_number, format_q2
 
-_IAE_LIMIT = 0.75  # over √rows: the IAE that a perfect model passes once in a hundred times
+_CURVE_TAIL = 0.0015  # at each level, so that a true curve stays whole in its band 95 times in 100 or more
+_SLIGHT = 1.2  # a ratio of squared errors, which is under a tenth in the errors
 _NO_SKILL, _CLEAR_SKILL = 0.05, 0.2  # Q²
 _HEARD = 0.2  # the weight from which a member's account of the result is worth telling
 _RIVALS = {"plain_gp": "a plain Gaussian process", "random_forest": "a random forest"}
@@ -96,12 +97,24 @@ def predictive(model: Result) -> bool:
     return bool(q2 >= _NO_SKILL and _advantage(held_out, held_out["observed"].mean(), 0.9) > 0)
 
 
-def coverage_band(n_rows: int, level: float) -> tuple[float, float]:
+def coverage_band(n_rows: int, level: float, tail: float = 0.025) -> tuple[float, float]:
     """The shares of independent rows between which true intervals of that level fall 95 times in 100."""
     reach = 2 * math.isqrt(n_rows) + 2
     counts = np.arange(max(int(level * n_rows) - reach, 0), min(int(level * n_rows) + reach, n_rows) + 1)
-    low, high = counts[np.searchsorted(bdtr(counts, n_rows, level), [0.025, 0.975])]
+    low, high = counts[np.searchsorted(bdtr(counts, n_rows, level), [tail, 1 - tail])]
     return low / n_rows, high / n_rows
+
+
+def coverage_curve(levels: np.ndarray) -> pd.DataFrame:
+    """The share of results inside the intervals of each level, and how far it lies `outside` its band.
+
+    The verdict judges this curve and the report draws it, so that the two cannot disagree.
+    """
+    nominal = np.arange(1, 50) / 50
+    inside = np.searchsorted(np.sort(levels), nominal, side="right") / len(levels)
+    low, high = np.transpose([coverage_band(len(levels), level, _CURVE_TAIL) for level in nominal])
+    curve = pd.DataFrame({"level": nominal, "share_inside": inside, "band_low": low, "band_high": high})
+    return curve.assign(outside=inside - np.clip(inside, low, high))
 
 
 def _advantage(held_out: pd.DataFrame, rival: pd.Series | float, confidence: float = 0.975) -> int:
@@ -116,7 +129,8 @@ def _advantage(held_out: pd.DataFrame, rival: pd.Series | float, confidence: flo
 def _comparison(held_out: pd.DataFrame, rival: str, own_error: float, rival_error: float) -> str:
     side = "better" if rival_error < own_error else "worse"
     if _advantage(held_out, held_out[rival]):
-        return f"clearly {side}"
+        is_slight = max(own_error, rival_error) < _SLIGHT * min(own_error, rival_error)
+        return f"{'slightly' if is_slight else 'clearly'} {side}"
     if max(own_error, rival_error) > 1.5 * min(own_error, rival_error):
         return f"{side}, though the gap rests on few rows"
     return "within sampling noise of it"
@@ -147,7 +161,7 @@ def _accuracy(model: Result) -> Finding:
         if math.isfinite(q2 := scores.get(f"q2_{name}", math.nan)):
             comparison = _comparison(held_out.rows, name, 1 - scores["q2"], 1 - q2)
             text += f" {rival[0].upper()}{rival[1:]} reaches {format_q2(q2)}, which is {comparison}."
-            tone = "caution" if "better" in comparison else tone
+            tone = "caution" if comparison.startswith(("better", "clearly better")) else tone
     if not skilled:
         if any(scores.get(f"q2_{name}", 0) >= _CLEAR_SKILL for name in _RIVALS):
             nothing = (
@@ -175,9 +189,12 @@ def _intervals(model: Result) -> list[Finding]:
     # Results that lie on a bound swell the coverage of a true interval, but not `levels`.
     if min(coverage, (levels <= 0.95).mean()) > high:
         return [Finding("Intervals", f"The intervals are wider than they need be: {facts}", "caution")]
-    if scores["iae"] > _IAE_LIMIT / math.sqrt(rows):
-        fault = "narrow" if levels.mean() > 0.5 else "wide"
-        others = f"Those at lower levels are too {fault}: the 50% ones contain {(levels <= 0.5).mean():.0%}."
+    if (curve := coverage_curve(levels.to_numpy()))["outside"].any():
+        worst = curve.loc[curve["outside"].abs().idxmax()]
+        others = (
+            f"The {worst['level']:.0%} ones are too {'wide' if worst['outside'] > 0 else 'narrow'}: "
+            f"they contain {worst['share_inside']:.0%}."
+        )
         return [Finding("Intervals", f"The intervals hold in part: {facts} {others}", "caution")]
     if (parts := model.held_out.parts) is not None and (parts["fault"] == "coverage").any():
         return [Finding("Intervals", f"The intervals hold only on average: {facts}", "caution")]
