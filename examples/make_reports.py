@@ -34,8 +34,8 @@ def remake(name: str, folder: Path, *fit_options: str) -> None:
         model = read_model(saved := Path(study, "model.catsearch"))
         note = "The table is synthetic: examples/make_tables.py made it from invented formulas."
         write_model(model.with_notes(note), saved)
-        catsearch(command, study, *question, "--out", Path(study, "answer.csv"))
-        copyfile(Path(study, "answer.html"), folder / f"{name}.html")
+        catsearch(command, study, *question)
+        copyfile(Path(study, "report.html"), folder / f"{name}.html")
 
 
 if __name__ == "__main__":

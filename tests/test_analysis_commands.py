@@ -61,7 +61,7 @@ def test_a_bench_sheet_is_filled_in_and_read_back(here):
         ""
     }
     assert sheet.merge(earlier, on=INPUTS).empty and set(sheet.solvent[sheet.ligand == "P9"]) == {"éther"}
-    assert "What to run next" in Path("study/suggestions.html").read_text("utf-8")
+    assert "What to run next" in Path("study/report.html").read_text("utf-8")
 
     sheet["yield"] = ["0", "55,5", "failed", "61", "12", "80", ""]
     pd.concat([earlier, sheet]).to_csv("runs.csv", index=False, **FRENCH)
@@ -74,7 +74,6 @@ def test_no_file_is_replaced_unasked(here):
     assert "--overwrite" in run("suggest", "study", "--learn", status=2)
     assert "being read" in run("suggest", "study", "--learn", "--pending", "runs.csv", "--out", "runs.csv",
                                "--overwrite", status=2)  # fmt: skip
-    assert "report.html exists" in run("explain", "study", "--out", "study/report.csv", status=2)
     assert Path("study/suggestions.csv").read_text() == "results typed by hand"
 
 
@@ -161,7 +160,7 @@ def test_a_whole_campaign(tmp_path, monkeypatch):
         "utf-8"
     )
     assert "strength is below 5 is about" in run("propagate", "study", "--below", 5, "--samples", 4096)
-    assert "Lower tail" in Path("study/propagation.html").read_text("utf-8")
+    assert "Lower tail" in Path("study/report.html").read_text("utf-8")
     run("design", "study.toml", "--existing", "runs.csv", "--n", 4, "--out", "more.csv")
     assert len(make_runs("more.csv")) == 4
 

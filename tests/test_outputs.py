@@ -178,7 +178,7 @@ def test_the_command_line_analyses_curves(ramps, tmp_path, monkeypatch):
     Path("laws.toml").write_text("[inputs]\na = {low=0, high=1}\nb = {low=0, high=1}\n", encoding="utf-8")
     assert "its peak" in command("explain model.catsearch")
     assert "above 2.5" in command("propagate model.catsearch laws.toml --limit 2.5")
-    assert "Chances along the curve" in Path("propagation.html").read_text("utf-8")
+    assert "Chances along the curve" in Path("report.html").read_text("utf-8")
     command("suggest model.catsearch --at 1.5 --maximize --n 2")
     assert pd.read_csv("suggestions.csv")["b"].max() > 0.9
 

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -20,6 +19,7 @@ from catsearch import CatSearchRegressor, GPRegressor
 from catsearch.errors import CatSearchWarning
 from catsearch.kernels import Ordinal
 from catsearch.report import Analyses, export_figures, notebook_summary, write_report
+from tests.browsers import chromium
 
 HOSTILE = ["<b>", "$x$", "=A1", "</svg><script>x</script>", 'a&"b"', "_é東"]
 FACTOR, INPUT, TARGET = "<i>kind", "$\\depth$", "=<u>$y$"
@@ -88,12 +88,8 @@ def analysed(searched):
 
 @pytest.fixture(scope="module")
 def browser():
-    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if path is None:
-        pytest.skip("no Chromium on PATH")
-    quiet = ["background-networking", "component-update", "sync", "quic"]
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=[f"--disable-{name}" for name in quiet])
+    with chromium() as opened:
+        yield opened
 
 
 @pytest.mark.parametrize(
@@ -151,7 +147,7 @@ def test_the_page_works_offline_in_a_browser(browser, request, tmp_path, which, 
     for number in range(min(page.locator("#figure-pareto-front svg a:has(text)").count(), 2)):
         label = page.locator("#figure-pareto-front svg a:has(text)").nth(number)
         label.locator("text").click()
-        assert label.text_content().startswith(f"No. {page.inner_text('tr:target td')}:")
+        assert label.text_content().split()[1] == page.inner_text("tr:target td")
 
     for link in page.locator("#figure-correlation-i-kind-2 a").all():
         with page.expect_download() as started:
@@ -163,11 +159,11 @@ def test_the_page_works_offline_in_a_browser(browser, request, tmp_path, which, 
     assert [url for url in requests if not url.startswith("data:")] == [file.as_uri()]
 
 
-def test_the_verdict_comes_first_and_the_record_is_whole(analysed, tmp_path):
+def test_the_advice_and_the_verdict_come_first_and_the_record_is_whole(analysed, tmp_path):
     model, analyses = analysed
     write_report(model, tmp_path / "report.html", analyses)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert re.findall(r'<section id="([a-z]+)"', page)[:2] == ["verdict", "warnings"]
+    assert re.findall(r'<section id="([a-z]+)"', page)[:3] == ["advice", "verdict", "warnings"]
     for words in (
         "1 failed candidate",
         "singular",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ from catsearch.cli.options import (
     refuse_to_replace,
     together,
 )
+from catsearch.cli.report import page_of
 from catsearch.data.atomic import replacing_together
 from catsearch.data.text import listed
 from catsearch.errors import InputError
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 
     from catsearch.curves.model import Curves
     from catsearch.model.fitted import Model
+    from catsearch.report import Analyses
+    from catsearch.store.translation import AnyModel
 
 _NO_MODELS = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls", ".xlsm", ".ods", ".toml")
 
@@ -79,7 +83,7 @@ def answer_options(name: str) -> Decorator:
         click.option(
             "--out",
             type=NEW_FILE,
-            help=f"A CSV or xlsx file, with the report beside it.  [default: {name}.csv beside MODEL]",
+            help=f"A CSV or xlsx file.  [default: {name}.csv beside MODEL]",
         ),
         click.option("--overwrite", is_flag=True, help="Replace files of those names."),
         click.option("--seed", type=click.IntRange(0), metavar="N", default=0, help="The random seed."),
@@ -87,7 +91,10 @@ def answer_options(name: str) -> Decorator:
 
 
 class Answer:
-    """The files of one answer: a table, further ones named with `extras`, and a report. Checked up front."""
+    """The files of one answer: a table, and further ones named with `extras`. They are checked up front.
+
+    The answer also joins the others on the model's one page.
+    """
 
     def __init__(
         self,
@@ -98,16 +105,18 @@ class Answer:
         sources: list[Path | None],
         *extras: str,
     ) -> None:
+        from catsearch.report.kept import Kept
+
         out = out or model.with_name(
             f"{name}.csv" if model.name == MODEL_FILE else f"{model.stem}-{name}.csv"
         )
         if out.suffix.lower() not in (".csv", ".tsv", ".txt", ".xlsx"):
-            raise InputError(
-                f"--out names the table, so end {out} in .csv or .xlsx. The report goes beside it."
-            )
+            raise InputError(f"--out names the table, so end {out} in .csv or .xlsx.")
         self.tables = [out, *(out.with_stem(f"{out.stem}-{extra}") for extra in extras)]
-        self.page = out.with_suffix(".html")
-        for path in (*self.tables, self.page):
+        # Where the model's folder cannot be written, the page goes with the table.
+        home = model.parent if os.access(model.parent, os.W_OK) else out.parent
+        self.model, self.page, self.kept = model, page_of(home / model.name), Kept(model, home)
+        for path in self.tables:
             refuse_to_replace(path, model, *filter(None, sources))
             if path.exists() and not overwrite:
                 raise InputError(
@@ -115,21 +124,47 @@ class Answer:
                 )
 
     def write(self, model: Model | Curves, tables: list[pd.DataFrame], **analyses: Any) -> None:
-        """Write the tables as the user's own file was written, and the report with these analyses."""
+        """Write the tables as the user's own file was written, and add these analyses to the page."""
         from catsearch.data.cells import Dialect
         from catsearch.data.export import write_table
-        from catsearch.report import Analyses, write_report
+        from catsearch.report import write_report
+        from catsearch.report.kept import Kept
         from catsearch.store.translation import parts_of
 
+        if Kept(self.model).stamp != self.kept.stamp:
+            raise InputError(f"{self.model} was replaced while this command ran. Run the command again.")
+        whole = open_model(self.model)
+        answer = _named(whole, model, self.tables[0].name, analyses)
+        own = self.kept.path(answer.name)
         source = parts_of(model)[0].dataset.source
         dialect = source.dialect if source else Dialect()
         paths = self.tables[: len(tables)]
-        with replacing_together([*paths, self.page]) as (*drafts, page):
+        with replacing_together([*paths, own, self.page]) as (*drafts, record, page):
             for table, path, draft in zip(tables, paths, drafts, strict=True):
-                own = replace(dialect, separator="\t") if path.suffix.lower() == ".tsv" else dialect
-                write_table(table, draft, own)
-            write_report(model, page, Analyses(**analyses))
+                form = replace(dialect, separator="\t") if path.suffix.lower() == ".tsv" else dialect
+                write_table(table, draft, form)
+            self.kept.write(answer, record)
+            write_report(whole, page, answer, *self.kept.read(but=own))
         say(f"Wrote {listed([*paths, self.page])}")
+
+
+def _named(whole: AnyModel, asked: Model | Curves, file: str, analyses: dict[str, Any]) -> Analyses:
+    """The analyses under the name of their table, and of their output if the page has others."""
+    from catsearch.model.fitted import Model
+    from catsearch.model.several import Outputs
+    from catsearch.model.verdict import findings
+    from catsearch.report import Analyses
+
+    # One batch serves all outputs, while the other answers are each about one.
+    is_batch = isinstance(whole, Outputs) and "suggestions" in analyses
+    if isinstance(whole, Model) or not isinstance(asked, Model) or is_batch:
+        return Analyses(**analyses, name=file)
+    target, doubts = asked.schema.target, []
+    if not isinstance(whole, Outputs):
+        # A point of a curve has a model of its own, which the page's verdict does not cover.
+        doubts = [*asked.notes, *(one.text for one in findings(asked) if one.tone in ("caution", "bad"))]
+    warnings = tuple(f"{target}: {doubt}" for doubt in doubts)
+    return Analyses(**analyses, name=f"{target}, {file}", warnings=warnings)
 
 
 def say_frame(table: pd.DataFrame, digits: int) -> None:

@@ -168,6 +168,23 @@ class Regressor(Predictor, RegressorMixin, BaseEstimator):
 
         write_report(self._whole, path, Analyses(sensitivity, effects, propagation, suggestions))
 
+    def figures(self, **analyses: Any) -> dict[str, Any]:
+        """Give the report's figures by name. A notebook shows each one as a picture.
+
+        Parameters
+        ----------
+        **analyses
+            As in `report`.
+
+        Returns
+        -------
+        dict
+            Each figure has a `title`, a `caption`, its `numbers` as a DataFrame, and `svg()`.
+        """
+        from catsearch.report import Analyses, figures
+
+        return figures(self._whole, Analyses(**analyses))
+
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         if not hasattr(self, "model_"):
             return super()._repr_mimebundle_(**options)

@@ -2,6 +2,6 @@
 
 from catsearch.report.analyses import Analyses
 from catsearch.report.notebook import notebook_summary
-from catsearch.report.page import export_figures, write_report
+from catsearch.report.page import export_figures, figures, write_report
 
-__all__ = ["Analyses", "export_figures", "notebook_summary", "write_report"]
+__all__ = ["Analyses", "export_figures", "figures", "notebook_summary", "write_report"]

@@ -11,10 +11,10 @@ from catsearch.ensemble.scores import held_out_table
 from catsearch.gp import criteria
 from catsearch.gp.threads import one_thread
 from catsearch.model.fitted import Model
-from catsearch.model.verdict import coverage_band
+from catsearch.model.verdict import coverage_band, coverage_curve
 from catsearch.model.wording import format_number, format_q2
 from catsearch.report import drawing
-from catsearch.report.parts import Chart, Section, Table
+from catsearch.report.parts import Chart, Section, Table, alike
 
 _MOST_POINTS, _MOST_PARTS = 1000, 200
 
@@ -74,25 +74,28 @@ def _predicted_against_observed(rows: pd.DataFrame, target: str) -> Chart:
 
 
 def _alpha_pi(levels: np.ndarray) -> Chart:
-    nominal = np.arange(51) / 50
-    observed = np.searchsorted(np.sort(levels), nominal, side="right") / len(levels)
-    low, high = np.transpose([coverage_band(len(levels), level) for level in nominal])
+    curve = coverage_curve(levels)
+    strays = curve[curve["outside"] != 0]
 
     def draw() -> Figure:
         figure, axes = drawing.plot("Level α of the interval", "Share of results inside")
-        axes.fill_between(nominal, low, high, color=drawing.PALE, lw=0)
+        axes.fill_between(curve["level"], curve["band_low"], curve["band_high"], color=drawing.PALE, lw=0)
         axes.plot([0, 1], [0, 1], color=drawing.GREY, lw=0.8)
-        axes.plot(nominal, observed, color=drawing.BLUE, clip_on=False)
+        axes.vlines(0.95, *coverage_band(len(levels), 0.95), color=drawing.INK, lw=1.2)
+        axes.plot(curve["level"], curve["share_inside"], color=drawing.BLUE, clip_on=False)
+        axes.plot(strays["level"], strays["share_inside"], "o", color=drawing.ORANGE, clip_on=False)
         axes.set(xlim=(0, 1), ylim=(0, 1))
-        drawing.key(axes, [("━ observed", drawing.BLUE), ("■ sampling band", drawing.GREY)])
+        entries = [("━ observed", drawing.BLUE), ("■ sampling band", drawing.GREY)]
+        drawing.key(axes, entries + [("● outside it", drawing.ORANGE)] * bool(len(strays)))
         return figure
 
     caption = (
-        "Below the band the intervals are too narrow, and above it too wide. At each α, true intervals "
-        f"would stay in the band 95 times in 100 on {len(levels):,} independent rows."
+        f"The curve {'leaves' if len(strays) else 'stays in'} the band. Below it the intervals are too "
+        "narrow, and above it too wide. With true intervals, the whole curve would stay in the band at "
+        f"least 95 times in 100 on {len(levels):,} independent rows. The black bar is the stricter range "
+        "for the 95% intervals alone."
     )
-    numbers = pd.DataFrame({"level": nominal, "share_inside": observed, "band_low": low, "band_high": high})
-    return Chart("alpha-pi", "Coverage at every level (α-PI plot)", caption, numbers, draw)
+    return Chart("alpha-pi", "Coverage at every level (α-PI plot)", caption, curve, draw)
 
 
 def _scores(scores: Mapping[str, Any], rows: pd.DataFrame) -> Table:
@@ -105,10 +108,7 @@ def _scores(scores: Mapping[str, Any], rows: pd.DataFrame) -> Table:
         if column in rows:
             error = np.sqrt(np.mean((rows["observed"] - rows[column]) ** 2))
             lines.append([name, format_q2(scores[f"q2_{column}"]), format_number(error), "", "", ""])
-    caption = (
-        "Q² is 1 for a perfect model and 0 for the mean. IAE is the mean gap between the α-PI curve and the "
-        f"diagonal; sampling noise alone gives about {floor:.3f}. PVA is 0 when the variances are right."
-    )
+    caption = f"Sampling noise alone gives an IAE of about {floor:.3f}."
     return Table("", ["Model", "Q²", "RMSE", "95% coverage", "IAE", "PVA"], lines, ["Model"], caption)
 
 
@@ -138,8 +138,8 @@ def suspect_sections(model: Model) -> list[Section]:
         [
             str(row.Index),
             row.column,
-            f"{row.value:g}",
-            "" if np.isnan(row.expected) else format_number(row.expected),
+            f"{row.value:.10g}",
+            "" if np.isnan(row.expected) else alike(model.ensemble.runs.y)(row.expected),
             row.reason,
         ]
         for row in model.suspects.head(_MOST_PARTS).itertuples()
@@ -155,7 +155,7 @@ def suspect_sections(model: Model) -> list[Section]:
 def _worst(model: Model, rows: pd.DataFrame) -> Table:
     worst = rows.sort_values("level", ascending=False, kind="stable").head(5)
     lines = [
-        [format_number(value) for value in row]
+        list(map(alike(model.ensemble.runs.y), row))
         for row in worst[["observed", "mean", "lower", "upper"]].values
     ]
     header = ["Observed", "Predicted", "95% from", "to"]
@@ -163,7 +163,7 @@ def _worst(model: Model, rows: pd.DataFrame) -> Table:
         inputs = model.schema.decode(model.runs.points.take(worst["run"].to_numpy())).iloc[:, :8]
         for line, (_, run) in zip(lines, inputs.iterrows(), strict=True):
             line.append(
-                ", ".join(f"{name} = {f'{v:g}' if isinstance(v, float) else v}" for name, v in run.items())
+                ", ".join(f"{name} = {f'{v:.8g}' if isinstance(v, float) else v}" for name, v in run.items())
             )
         header.append("Inputs" if len(model.schema.columns) <= 8 else "First inputs")
     return Table("The most surprising results", header, lines, header[4:], folded=True)

@@ -31,10 +31,14 @@ def _held_out(model: Curves, shown: slice) -> Chart:
     positions, examples = model.axis.positions[shown], model.held_out.examples[:, :, shown]
 
     def draw() -> Figure:
-        figure = Figure((drawing.WIDE, 5.3))
+        figure = Figure((drawing.WIDTH, 5.6))
         for k, (observed, mean, lower, upper) in enumerate(examples):
-            axes = drawing.axes_at(figure, 0.82 + 3.05 * (k % 3), 2.95 - 2.43 * (k // 3), 2.4, 1.95)
-            drawing.name_axes(axes, model.axis.along or "Position", "" if k % 3 else model.axis.target)
+            axes = drawing.axes_at(figure, 0.82 + 2.1 * (k % 2), 4.02 - 1.75 * (k // 2), 1.65, 1.25)
+            drawing.name_axes(
+                axes,
+                (model.axis.along or "Position") * (k >= len(examples) - 2),
+                "" if k % 2 else model.axis.target,
+            )
             axes.fill_between(positions, lower, upper, color=drawing.PALE, lw=0)
             axes.plot(positions, mean, color=drawing.BLUE)
             axes.plot(positions, observed, color=drawing.INK, lw=1, ls="--")
@@ -57,7 +61,7 @@ def _held_out(model: Curves, shown: slice) -> Chart:
             for k, one in enumerate(examples)
         ]
     )
-    return Chart("held-out-curves", "Predicted curves over unseen ones", caption, numbers, draw, wide=True)
+    return Chart("held-out-curves", "Predicted curves over unseen ones", caption, numbers, draw)
 
 
 def _runs(model: Curves, shown: slice) -> Chart:

@@ -14,18 +14,21 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps, style
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.transforms import blended_transform_factory
 
+from catsearch.report.labels import MOST_LETTERS, label, labels, room
 from catsearch.report.parts import Chart
 
 INK, GREY, PALE, BLUE, ORANGE = "#1f2933", "#8995a1", "#dde7f0", "#22639e", "#c8571b"
 PALETTE = [BLUE, ORANGE, "#23856d", "#8555a3", "#a8830f", "#b8457a", "#3b9bc4", "#5c6770"]
-WIDTH, WIDE = 4.8, 9.8
-SLANTED: dict[str, Any] = {"ha": "right", "va": "center", "rotation": 45, "rotation_mode": "anchor"}
+WIDTH = 4.8  # inches, of every figure: at this width, text of 8 points keeps 8 pixels on a phone
+UPRIGHT: dict[str, Any] = {"ha": "right", "va": "center", "rotation": 90, "rotation_mode": "anchor"}
 
 _STYLE = {
     "svg.fonttype": "none",
@@ -51,8 +54,8 @@ _STYLE = {
 }
 # matplotlib reads its SVG settings from a global, so two threads would each restore the other's.
 _ONE_AT_A_TIME = threading.Lock()
-_NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
-_LETTER = 0.068  # inches, on the wide side
+_LINE, _DIGIT = 0.135, 0.072  # inches
+_TICK_ROOM = 0.46  # inches between an axis and its name
 
 
 def svg(chart: Chart) -> str:
@@ -67,23 +70,39 @@ def svg(chart: Chart) -> str:
         # The viewer's fonts draw the text, so a letter that matplotlib's font lacks is no loss.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        FigureCanvasSVG(chart.draw()).print_svg(text, metadata=metadata)
+        figure = chart.draw()
+        for axes in figure.axes:
+            _fit_ticks(axes)
+        FigureCanvasSVG(figure).print_svg(text, metadata=metadata)
     markup = text.getvalue().replace('href="#candidate-', f'href="#{chart.links}candidate-')
+    # matplotlib sends links to a new tab, but ours lead to rows of the same page.
+    markup = re.sub(r'(<a [^>]*) target="_blank"', r"\1", markup)
     return re.sub(r'<g id="[^"]*"', "<g", re.sub(r">\n *<", "><", markup[markup.index("<svg") :]))
 
 
-def label(value: object, most: int = 28) -> str:
-    """A user's text for a figure. A long one loses its middle, since names often differ at the end."""
-    text = _NOT_IN_XML.sub(" ", str(value))
-    return text if len(text) <= most else f"{text[: most - 10]}…{text[-9:]}"
+def _fit_ticks(axes: Axes) -> None:
+    """Make room for ticks with many digits, which results of a narrow spread need."""
 
+    def inches(axis: Axis) -> float:
+        texts = axis.get_major_formatter().format_ticks(list(axis.get_majorticklocs()))
+        if axis.get_major_formatter().get_offset():
+            # A power of ten in the corner is easily missed, and runs into the axis's name.
+            axis.set_major_formatter("{x:.10g}")
+            return inches(axis)
+        return _DIGIT * max(map(len, texts), default=0) if axes.axison and axis.get_visible() else 0.0
 
-def room(labels: Sequence[str]) -> float:
-    """The inches that the longest label needs. East Asian letters are twice as wide."""
-    widths = (
-        sum(2 if c >= "\u2e80" else 1.4 if c.isupper() or c in "mw" else 1 for c in text) for text in labels
-    )
-    return 0.16 + _LETTER * max(widths, default=0)
+    left, bottom, width, height = axes.get_position().bounds
+    if (extra := inches(axes.yaxis) - _TICK_ROOM) > 0:
+        left, width = left + extra / WIDTH, width - extra / WIDTH
+        axes.set_position((left, bottom, width, height))
+        axes.yaxis.set_label_coords(-(0.62 + extra) / (width * WIDTH), 0.5)
+    if (extra := inches(axes.xaxis) / 2 - (1 - left - width) * WIDTH) > 0:
+        width -= extra / WIDTH
+        axes.set_position((left, bottom, width, height))
+    if isinstance(locator := axes.xaxis.get_major_locator(), MaxNLocator):
+        fitting = int(width * WIDTH / (inches(axes.xaxis) + 0.15))
+        if fitting < len(locator()) - 1:
+            locator.set_params(nbins=max(fitting, 1), min_n_ticks=1)
 
 
 def axes_at(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
@@ -94,7 +113,7 @@ def axes_at(figure: Figure, left: float, bottom: float, width: float, height: fl
 def name_axes(axes: Axes, across: str, up: str) -> None:
     """Label the axes at fixed distances, and keep their ticks few."""
     width, height = axes.get_position().size * axes.figure.get_size_inches()  # type: ignore[union-attr]
-    axes.set_xlabel(label(across, int(width / 0.06)))
+    axes.set_xlabel(label(across, int(width / 0.055)))
     axes.set_ylabel(label(up, max(int(height / 0.06), 20)))
     axes.xaxis.set_label_coords(0.5, -0.3 / height)
     axes.yaxis.set_label_coords(-0.62 / width, 0.5)
@@ -125,33 +144,34 @@ def plot(across: str, up: str) -> tuple[Figure, Axes]:
 
 def key(axes: Axes, entries: Sequence[tuple[str, str]]) -> None:
     """A legend in one line above the axes. Each text starts with its own symbol."""
-    inches, position = axes.get_position().width * axes.figure.get_size_inches()[0], 0.0  # type: ignore[union-attr]
-    for text, colour in entries:
-        axes.text(position / inches, 1.04, text, color=colour, size=8.5, transform=axes.transAxes)
-        position += 0.2 + 0.058 * len(text)
+    box, lengths = axes.get_position(), [0.2 + 0.058 * len(text) for text, _ in entries]
+    position = min(box.x0 * WIDTH, WIDTH - sum(lengths))
+    placing = blended_transform_factory(axes.figure.transFigure, axes.transAxes)
+    for (text, colour), length in zip(entries, lengths, strict=True):
+        axes.annotate(text, (position / WIDTH, 1), (0, 7), placing, "offset points", color=colour, size=8.5)
+        position += length
 
 
 def rows_plot(names: Sequence[object], across: str) -> tuple[Figure, Axes]:
     """A numeric axis across, and one named row for each name, from row 0 at the top."""
-    labels = [label(name) for name in names]
-    left, height = room(labels), max(min(0.3 * len(labels), 3.0), 0.15 * len(labels))
+    texts = labels(names)
+    left, height = room(texts), max(min(0.3 * len(texts), 3.0), 0.165 * len(texts))
     figure = Figure((WIDTH, height + 0.85))
     axes = axes_at(figure, left, 0.52, WIDTH - left - 0.2, height)
     name_axes(axes, across, "")
-    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.set_ylim(len(texts) - 0.5, -0.5)
     axes.yaxis.set_visible(False)
-    for row, text in enumerate(labels):
+    for row, text in enumerate(texts):
         axes.text(-0.02, row, text, ha="right", va="center", transform=axes.get_yaxis_transform())
     return figure, axes
 
 
 def named_points(names: Sequence[object], across: str, up: str) -> tuple[Figure, Axes]:
-    """Square axes without ticks, with room on both sides for `name_in_margins`."""
-    margin = room([label(name) for name in names]) + 0.25
-    side = max(min(WIDTH - 2 * margin, 3.2), 2.4, 0.075 * len(names))
-    width = max(side + 2 * margin, WIDTH)
-    figure = Figure((width, side + 0.55))
-    axes = axes_at(figure, (width - side) / 2, 0.3, side, side)
+    """Square axes without ticks, with room on the right for `name_in_margin`."""
+    side = min(WIDTH - room(labels(names)) - 0.45, 3.2)
+    height = max(side, 1.15 * _LINE * len(names)) + 0.55
+    figure = Figure((WIDTH, height))
+    axes = axes_at(figure, 0.2, (height - side) / 2, side, side)
     axes.set_axis_off()
     axes.add_artist(
         Rectangle((0, 0), 1, 1, fill=False, ec=GREY, lw=0.6, transform=axes.transAxes, clip_on=False)
@@ -162,17 +182,17 @@ def named_points(names: Sequence[object], across: str, up: str) -> tuple[Figure,
     return figure, axes
 
 
-def name_in_margins(axes: Axes, points: np.ndarray, names: Sequence[object], colours: Sequence[str]) -> None:
-    """Tie each point of the unit square to its name in a margin, where names cannot overlap."""
-    halves = np.array_split(np.argsort(points[:, 0], kind="stable"), 2)
-    ties = []
-    for half, edge, align in zip(halves, (-0.1, 1.1), ("right", "left"), strict=True):
-        half = half[np.argsort(points[half, 1], kind="stable")]
-        step = min(0.075, 1.06 / max(len(half) - 1, 1)) * np.arange(len(half))
-        heights = np.minimum(np.maximum.accumulate(points[half, 1] - step), 1.03 - step.max(initial=0)) + step
-        for k, height in zip(half, heights, strict=True):
-            axes.text(edge, height, label(names[k]), ha=align, va="center", color=colours[k])
-            ties += [points[k], (0.5 + 0.97 * (edge - 0.5), height), (np.nan, np.nan)]
+def name_in_margin(axes: Axes, points: np.ndarray, names: Sequence[object], colours: Sequence[str]) -> None:
+    """Tie each point of the unit square to its name in the margin, where names cannot overlap."""
+    order, texts, ties = np.argsort(points[:, 1], kind="stable"), labels(names), []
+    steps = (
+        1.15 * _LINE * np.ptp(axes.get_ylim()) / (axes.get_position().width * WIDTH) * np.arange(len(order))
+    )
+    top = 0.5 + max(steps[-1], 1) / 2
+    heights = np.minimum(np.maximum.accumulate(points[order, 1] - steps), top - steps[-1]) + steps
+    for k, height in zip(order, heights, strict=True):
+        axes.text(1.14, height, texts[k], va="center", color=colours[k])
+        ties += [points[k], (1.12, height), (np.nan, np.nan)]
     axes.plot(*np.transpose(ties), color=GREY, lw=0.5, alpha=0.7, clip_on=False, zorder=1)
 
 
@@ -187,18 +207,18 @@ def heat_map(
     """Cell (i, j) covers x from j to j + 1, and y from i to i + 1 downwards.
 
     `ends` maps values to their names on the colour bar, and its extremes are the scale's. `cells` is
-    the text to write in each cell.
+    the text to write in each cell, where it fits. Columns too narrow to be named are numbered as the rows.
     """
-    rows, columns = [label(name) for name in rows], [label(name) for name in columns]
-    left, count = room(rows), max(values.shape)
-    cell = min(max((WIDTH - left - 0.8) / count, 0.135 if cells is None else 0.38), 0.62)
-    slanted = room(columns) > cell + 0.1
-    upright = slanted and cell < 0.2
-    left = max(left, 0.75 * room(columns[:1]) if slanted else 0)
-    bottom = 0.1 + (room(columns) * (1 if upright else 0.75) if slanted else 0.15)
-    width, height = cell * len(columns), cell * len(rows)
-    figure = Figure((max(left + width + 0.8, WIDTH), bottom + height + 0.1))
-    axes = axes_at(figure, left + max(WIDTH - left - width - 0.8, 0) / 2, bottom, width, height)
+    down, across = labels(rows), labels(columns)
+    if WIDTH - room(down) - 0.15 < 0.115 * len(across):
+        down = [f"{text}  {k}" for k, text in enumerate(labels(rows, MOST_LETTERS - 2), 1)]
+        across = [str(k) * (k % 5 == 0 or k == 1) for k in range(1, len(across) + 1)]
+    left = room(down)
+    wide = min((WIDTH - left - 0.15) / len(across), 0.62)
+    high, upright = max(wide, _LINE), room(across) > max(wide + 0.1, 0.3)
+    width, height, bottom = wide * len(across), high * len(down), 0.1 + (room(across) if upright else 0.15)
+    figure = Figure((WIDTH, bottom + height + 0.45))
+    axes = axes_at(figure, left + (WIDTH - left - width - 0.15) / 2, bottom, width, height)
     axes.set_axis_off()
 
     scale, shades = Normalize(min(ends), max(ends)), colormaps[colours].with_extremes(bad="#c9ced3")
@@ -206,21 +226,21 @@ def heat_map(
     painted = shades(0.07 + 0.86 * scale(values), bytes=True)
     # Several pixels to a cell keep its edges sharp in programs that smooth pictures.
     _paint(axes, painted.repeat(4, axis=0).repeat(4, axis=1), (0, len(columns), len(rows), 0))
-    bar, bar_height = len(columns) + 0.12 / cell, min(len(rows), 2.2 / cell)
-    _paint(
-        axes, shades(np.linspace(0.93, 0.07, 64)[:, None], bytes=True), (bar, bar + 0.1 / cell, bar_height, 0)
-    )
-    axes.set(xlim=(0, len(columns)), ylim=(len(rows), 0))
+    bar = axes_at(figure, WIDTH / 2 - 1, bottom + height + 0.12, 2, 0.09)
+    bar.set_axis_off()
+    _paint(bar, shades(np.linspace(0.07, 0.93, 64)[None], bytes=True), (0, 1, 0, 1))
     for value, text in ends.items():
-        axes.text(bar + 0.15 / cell, (1 - scale(value)) * bar_height, text, va="center", size=8)
+        bar.text(scale(value), 1.5, text, ha="center", size=8)
 
-    size = 9 if cell > 0.16 else 8
-    for i, text in enumerate(rows):
-        axes.text(-0.06 / cell, i + 0.5, text, ha="right", va="center", size=size)
-    placing = SLANTED | {"rotation": 90 if upright else 45} if slanted else {"ha": "center", "va": "top"}
-    for j, text in enumerate(columns):
-        axes.text(j + 0.5, len(rows) + 0.07 / cell, text, size=size, **placing)
-    for (i, j), text in np.ndenumerate(np.array([[]] if cells is None else cells, dtype=object)):
+    size = 9 if min(wide, high) > 0.16 else 8
+    for i, text in enumerate(down):
+        axes.text(-0.06 / wide, i + 0.5, text, ha="right", va="center", size=size)
+    placing = UPRIGHT if upright else {"ha": "center", "va": "top"}
+    for j, text in enumerate(across):
+        axes.text(j + 0.5, len(rows) + 0.07 / high, text, size=size, **placing)
+    for (i, j), text in np.ndenumerate(
+        np.array([[]] if cells is None or wide < 0.33 else cells, dtype=object)
+    ):
         if text:
             ink = "white" if painted[i, j, :3] @ [0.3, 0.59, 0.11] < 135 else INK
             axes.text(j + 0.5, i + 0.5, text, ha="center", va="center", size=8, color=ink)

@@ -11,7 +11,6 @@ from catsearch.gp.criteria import iae_noise_floor
 from catsearch.kernels.base import flagged
 from catsearch.model.fitted import Model
 from catsearch.model.front import CRITERIA, TRADE_OFF
-from catsearch.model.wording import format_number
 from catsearch.report import drawing
 from catsearch.report.parts import Chart
 
@@ -59,7 +58,7 @@ def _axis(name: str) -> str:
 
 
 def _structures(board: pd.DataFrame, model: Model) -> Chart:
-    """All candidates on the left, and on the right a line for each choice, where none can hide another."""
+    """All candidates as dots, and in the margin the number of each choice, where none can hide another."""
     chosen, leader = choices(board), board["weight"].idxmax()
     colours = {
         row: drawing.ORANGE if tier > 0 else drawing.BLUE for row, tier in chosen["miscalibration"].items()
@@ -69,9 +68,9 @@ def _structures(board: pd.DataFrame, model: Model) -> Chart:
     errors = board["loo_rmse"].clip(upper=ceiling)
 
     def draw() -> Figure:
-        height = max(3.4, 0.21 * len(chosen))
-        figure = Figure((drawing.WIDE, height + 0.9))
-        axes = drawing.axes_at(figure, 0.85, 0.52, 4.7, height)
+        height = max(3.0, 0.17 * len(chosen))
+        figure = Figure((drawing.WIDTH, height + 0.9))
+        axes = drawing.axes_at(figure, 0.82, 0.52, 2.4, height)
         drawing.name_axes(axes, "Parameters", f"Leave-one-out error of {model.schema.target}")
         drawing.log_ticks(
             axes, (board["n_parameters"].min(), board["n_parameters"].max()), (errors.min(), errors.max())
@@ -86,11 +85,11 @@ def _structures(board: pd.DataFrame, model: Model) -> Chart:
             places, chosen.sort_values("loo_rmse", ascending=False, kind="stable").index, strict=False
         ):
             point, link = (board.loc[row, "n_parameters"], errors[row]), f"#{anchor(row)}"
-            marks = flagged({"simplest as good": board.loc[row, "simplest"], "leader": row == leader})
-            text = f"No. {row}: {point[0]:.0f} parameters, error {format_number(point[1])}"
+            marks = flagged({"simplest": board.loc[row, "simplest"], "leader": row == leader})
+            text = f"No. {row} {', '.join(marks)}".strip()
             tie = {"arrowstyle": "-", "color": colours[row], "lw": 0.4, "alpha": 0.55, "relpos": (0, 0.5)}
             axes.annotate(
-                f"{text} ({', '.join(marks)})" if marks else text,
+                text,
                 point,
                 (1.04, place),
                 textcoords="axes fraction",
@@ -120,7 +119,7 @@ def _structures(board: pd.DataFrame, model: Model) -> Chart:
         caption += " Those that do worse than the mean stand at the top edge."
     columns = dict.fromkeys([*TRADE_OFF, *model.candidates.front_criteria, "pareto", "simplest", "weight"])
     numbers = board[list(columns)].reset_index()
-    return Chart("pareto-front", "Pareto front of structures", caption, numbers, draw, wide=True)
+    return Chart("pareto-front", "Pareto front of structures", caption, numbers, draw)
 
 
 def _hyperparameters(front: pd.DataFrame, n_rows: int) -> Chart:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from catsearch.analysis.aims import Goal
 from catsearch.report import drawing
+from catsearch.report.labels import label
 from catsearch.report.parts import Chart
 
 _MOST_ZOOM = 200
@@ -34,7 +35,7 @@ def _front(batch: pd.DataFrame, table: pd.DataFrame, names: list[str], up: int, 
         return rows[:: len(rows) // _MOST_DOTS + 1]
 
     def title(name: str) -> str:
-        return f"{drawing.label(name)} (wanted {goals[name]})" if name in goals else name
+        return f"{label(name)} (wanted {goals[name]})" if name in goals else name
 
     def draw() -> Figure:
         figure, axes = drawing.plot(title(names[across]), title(names[up]))

@@ -54,7 +54,7 @@ def _latent_map(positions: np.ndarray, names: list[object], slug: str) -> Chart:
     def draw() -> Figure:
         figure, axes = drawing.named_points(names, f"The points span {span:.2g} latent units", "")
         axes.scatter(unit[:, 0], unit[:, 1], 36, drawing.BLUE, linewidths=0, alpha=0.85, zorder=2)
-        drawing.name_in_margins(axes, unit, names, [drawing.INK] * len(names))
+        drawing.name_in_margin(axes, unit, names, [drawing.INK] * len(names))
         return figure
 
     caption = "Levels that lie close are strongly correlated. Only distances have a meaning."

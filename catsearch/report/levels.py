@@ -16,7 +16,7 @@ from catsearch.model.verdict import predictive
 from catsearch.model.wording import format_number
 from catsearch.report import drawing
 from catsearch.report.kernel_maps import kernel_maps
-from catsearch.report.parts import Chart, Section, Table
+from catsearch.report.parts import Chart, Section, Table, alike
 
 _MOST_LEVELS = 60  # on one figure
 _MOST_FACTORS, _MOST_LEVELS_IN_ALL = 4, 90  # drawn on the page, to keep it light and quick
@@ -121,7 +121,7 @@ class _Factor:
         for number, group in enumerate(self.groups, 1):
             own = results[np.isin(self.model.ensemble.runs.points.z[:, self.index], group)]
             members = ", ".join(str(labels[code]) for code in group)
-            rows.append([number, members, len(own), *map(format_number, np.quantile(own, [0, 0.5, 1]))])
+            rows.append([number, members, len(own), *map(alike(results), np.quantile(own, [0, 0.5, 1]))])
         return Table(
             "", ["Group", "Levels", "Runs", "Lowest result", "Median", "Highest"], rows, ["Group", "Levels"]
         )
@@ -147,7 +147,7 @@ class _Factor:
         digits = 4 - int(np.floor(np.log10(max(ends))))
         numbers = pd.DataFrame(values.round(digits), columns=list(map(str, self.labels)))
         numbers.insert(0, self.name, self.labels, allow_duplicates=True)
-        return Chart(f"{kind}-{self.slug}", title, caption, numbers, draw, wide=len(values) > 24)
+        return Chart(f"{kind}-{self.slug}", title, caption, numbers, draw)
 
     def _sorted(self, matrix: np.ndarray) -> np.ndarray:
         return matrix[np.ix_(self.codes, self.codes)]
@@ -175,7 +175,7 @@ class _Factor:
             self._sorted(self.relations.together),
             "Greens",
             {0: "0%", 0.5: "50%", 1: "100%"},
-            "{:.0%}".format,
+            lambda chance: ">99%" if chance > 0.99 else "<1%" if chance < 0.01 else f"{chance:.0%}",
         )
 
     def _colours(self) -> np.ndarray:

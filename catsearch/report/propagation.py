@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from catsearch.analysis.propagation import Propagation
-from catsearch.model.fitted import Model
 from catsearch.model.wording import format_number
 from catsearch.report import drawing
-from catsearch.report.parts import Chart, Section, Table
+from catsearch.report.analyses import Tails
+from catsearch.report.parts import Chart, Section, Table, alike
 
 _MOST_DECADES = 10
 _COLUMNS = {
@@ -20,15 +19,15 @@ _COLUMNS = {
 }
 
 
-def propagation_sections(model: Model, found: Propagation | None) -> list[Section]:
+def propagation_sections(found: Tails | None) -> list[Section]:
     if found is None:
         return []
-    target, quantiles, risks = found.output, found.quantiles(), found.risks()
+    target, quantiles, risks = found.output, found.quantiles, found.risks
     section = Section("propagation", "What could happen", [*risks["sentence"], *found.notes])
-    if found.stated_limits() or not found.stated_limits(below=True):
-        section.charts.append(_exceedance(found.curve(), quantiles, target, below=False))
-    if found.stated_limits(below=True):
-        section.charts.append(_exceedance(found.curve(below=True), quantiles[:0], target, below=True))
+    if found.exceedance is not None:
+        section.charts.append(_exceedance(found.exceedance, quantiles, target, below=False))
+    if found.lower_tail is not None:
+        section.charts.append(_exceedance(found.lower_tail, quantiles[:0], target, below=True))
     if len(risks):
         rows = [
             [row["event"], *(format_number(row[c]) for c in _COLUMNS)] for row in risks.to_dict("records")
@@ -43,10 +42,12 @@ def _quantiles(table: pd.DataFrame, target: str) -> Table:
     columns = _COLUMNS | (
         {"order_bound": "Bound from the runs"} if table["order_bound"].notna().any() else {}
     )
+    # The errors are far below the spread, so they keep three digits.
+    show = alike(table[["lower", "upper"]])
     rows = [
         [
             f"{100 * row['probability']:g}%",
-            *("" if pd.isna(row[c]) else format_number(row[c]) for c in columns),
+            *("" if pd.isna(row[c]) else show(row[c]) for c in columns),
         ]
         for row in table.to_dict("records")
     ]

@@ -40,7 +40,7 @@ def search_section(model: Model) -> Section:
     fitted = fitted.assign(evidence=whole - whole.max(), weight=fitted["weight"].where(fitted["weight"] > 0))
     chosen = choices(fitted).index
     caption = (
-        "LOO is leave-one-out. Miscalibration is 0 if sampling noise could explain the miss of the "
+        "Miscalibration is 0 if sampling noise could explain the miss of the "
         "intervals. The refit scores come from building the model again in each of five folds."
     )
     tables = [
@@ -164,7 +164,7 @@ def _budget(record: dict[str, Any]) -> str:
     parts = [
         counted(record[key], noun)
         for key, noun in (("candidates", "candidate"), ("folds", "outer fold"))
-        if key in record
+        if record.get(key)
     ]
     parts += [f"{record['seconds']:.1f} s"] if "seconds" in record else []
     parts += [f"under a limit of {record['time_limit']:.3g} s"] if record.get("time_limit") else []

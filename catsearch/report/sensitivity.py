@@ -7,23 +7,21 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from catsearch.model.fitted import Model
 from catsearch.report import drawing
+from catsearch.report.labels import labels, room
 from catsearch.report.parts import Chart, Section
 
-_MOST_INPUTS, _MOST_PANELS, _MOST_NAMED_LEVELS = 25, 12, 16
-_COLUMNS = 4
+_MOST_INPUTS, _MOST_PANELS, _MOST_NAMED_LEVELS = 25, 12, 12
+_COLUMNS = 2
 
 
-def sensitivity_sections(
-    model: Model, indices: pd.DataFrame | None, effects: pd.DataFrame | None
-) -> list[Section]:
+def sensitivity_sections(indices: pd.DataFrame | None, effects: pd.DataFrame | None) -> list[Section]:
     charts, notes = [], []
     if indices is not None and len(indices):
         charts.append(_indices(indices.reset_index()))
         notes = indices.attrs.get("notes", [])
     if effects is not None and len(effects):
-        charts.append(_main_effects(effects, effects.attrs.get("output", model.schema.target)))
+        charts.append(_main_effects(effects, effects.attrs.get("output", "result")))
     return [Section("sensitivity", "What matters", notes, charts)] if charts else []
 
 
@@ -51,32 +49,27 @@ def _main_effects(table: pd.DataFrame, target: str) -> Chart:
     curves = list(table.groupby("input", sort=False))[:_MOST_PANELS]
     low, high = table["lower"].min(), table["upper"].max()
     margin = 0.05 * (high - low) or 1.0
-    columns = min(len(curves), 3 if len(curves) in (5, 6, 9) else _COLUMNS)
+    columns = min(len(curves), _COLUMNS)
+    titles = dict(zip(dict(curves), labels(dict(curves), 26), strict=True))
     rows = [curves[start : start + columns] for start in range(0, len(curves), columns)]
 
     def draw() -> Figure:
-        width = drawing.WIDE if columns > 2 else drawing.WIDTH
-        below = [
-            0.3 + 0.75 * drawing.room([n for _, curve in row for n in _level_names(curve)] + ["0"])
-            for row in rows
-        ]
-        figure = Figure((width, sum(below) + 1.9 * len(rows)))
-        panel, top = (width - 0.75) / columns, figure.get_figheight()
+        below = [0.1 + room([n for _, curve in row for n in _level_names(curve)] + ["0"]) for row in rows]
+        figure = Figure((drawing.WIDTH, sum(below) + 1.5 * len(rows)))
+        panel, top = (drawing.WIDTH - 0.7) / columns, figure.get_figheight()
         for row, space in zip(rows, below, strict=True):
             for k, (name, curve) in enumerate(row):
-                axes = drawing.axes_at(figure, 0.82 + k * panel, top - 1.9, panel - 0.3, 1.6)
+                axes = drawing.axes_at(figure, 0.82 + k * panel, top - 1.5, panel - 0.3, 1.2)
                 drawing.name_axes(axes, "", "" if k else target)
-                axes.text(
-                    0.5, 1.05, drawing.label(name), ha="center", weight="bold", transform=axes.transAxes
-                )
+                axes.text(0.5, 1.05, titles[name], ha="center", weight="bold", transform=axes.transAxes)
                 axes.yaxis.set_visible(k == 0)
                 axes.set_ylim(low - margin, high + margin)
                 (_levels if _is_factor(curve) else _curve)(axes, curve)
-            top -= 1.9 + space
+            top -= 1.5 + space
         return figure
 
     caption = f"Mean {target} with one input held and the others averaged out. All panels share one scale."
-    return Chart("main-effects", "Main effects", caption, table, draw, wide=columns > 2)
+    return Chart("main-effects", "Main effects", caption, table, draw)
 
 
 def _is_factor(curve: pd.DataFrame) -> bool:
@@ -88,9 +81,7 @@ def _level_names(curve: pd.DataFrame) -> list[str]:
     if not _is_factor(curve):
         return []
     named = np.linspace(0, len(curve) - 1, len(curve) if len(curve) <= _MOST_NAMED_LEVELS else 8).round()
-    return [
-        drawing.label(level, 18) * (k in named) for k, level in enumerate(curve.sort_values("mean")["level"])
-    ]
+    return [text * (k in named) for k, text in enumerate(labels(curve.sort_values("mean")["level"], 26))]
 
 
 def _curve(axes: Axes, curve: pd.DataFrame) -> None:
@@ -105,4 +96,4 @@ def _levels(axes: Axes, curve: pd.DataFrame) -> None:
     axes.set_xlim(-0.6, len(curve) - 0.4)
     axes.xaxis.set_visible(False)
     for place, name in enumerate(_level_names(curve)):
-        axes.text(place, -0.04, name, size=8, transform=axes.get_xaxis_transform(), **drawing.SLANTED)
+        axes.text(place, -0.04, name, size=8, transform=axes.get_xaxis_transform(), **drawing.UPRIGHT)

@@ -9,16 +9,14 @@ from matplotlib.figure import Figure
 from catsearch.analysis.aims import Goal
 from catsearch.analysis.campaign import shown_columns
 from catsearch.errors import InputError
-from catsearch.model.fitted import Model
-from catsearch.model.wording import format_number
 from catsearch.report import drawing
 from catsearch.report.goals import front_charts
-from catsearch.report.parts import Chart, Section, Table
+from catsearch.report.parts import Chart, Section, Table, alike
 
-_MOST_RUNS, _MOST_LEVELS = 30, 30  # on a figure
+_MOST_RUNS, _MOST_LEVELS = 30, {"row": 30, "column": 18}  # on a figure
 
 
-def suggestion_sections(model: Model, batch: pd.DataFrame | None) -> list[Section]:
+def suggestion_sections(batch: pd.DataFrame | None) -> list[Section]:
     if batch is None:
         return []
     if "outputs" not in batch.attrs:
@@ -26,7 +24,7 @@ def suggestion_sections(model: Model, batch: pd.DataFrame | None) -> list[Sectio
     runs, charts, goals = shown_columns(batch), [], batch.attrs["goals"]
     outputs = batch.attrs["outputs"]
     target = next(iter(goals or batch.attrs["limits"] or outputs))
-    section = Section("suggestions", "What to run next", batch.attrs["notes"])
+    section = Section("suggestions", "What to run next", list(batch.attrs["notes"]))
     if len(runs):
         section.tables.append(_bench_sheet(runs, len(batch.attrs["inputs"]), list(outputs)))
         charts.append(_expected(runs, outputs[target], target))
@@ -41,6 +39,7 @@ def suggestion_sections(model: Model, batch: pd.DataFrame | None) -> list[Sectio
 
 def _bench_sheet(runs: pd.DataFrame, n_inputs: int, outputs: list[str]) -> Table:
     """Columns are taken by position, since an input may bear the name of a prediction."""
+    shows = [alike(runs.iloc[:, start : start + 3]) for start in range(n_inputs, runs.shape[1] - 1, 3)]
 
     def results(cells: list[str]) -> list[Any]:
         """With several outputs, each interval stands under its mean, which leaves room for the reason."""
@@ -50,8 +49,8 @@ def _bench_sheet(runs: pd.DataFrame, n_inputs: int, outputs: list[str]) -> Table
     rows = [
         [
             number,
-            *(("" if v != v else f"{v:.6g}") if isinstance(v, float) else v for v in run[:n_inputs]),
-            *results(list(map(format_number, run[n_inputs:-1]))),
+            *(("" if v != v else f"{v:.8g}") if isinstance(v, float) else v for v in run[:n_inputs]),
+            *results([shows[k // 3](value) for k, value in enumerate(run[n_inputs:-1])]),
             run[-1],
         ]
         for number, run in enumerate(runs.itertuples(index=False, name=None), 1)
@@ -105,7 +104,7 @@ def _map(table: pd.DataFrame, target: str, goal: Goal) -> Chart:
     cells = table.assign(utility=goal.utility(table["best"].to_numpy()))
     for side in ("row", "column"):
         interest = cells.groupby(side, sort=False)[["proposed", "utility"]].max()
-        kept = interest.sort_values(["proposed", "utility"], ascending=False).index[:_MOST_LEVELS]
+        kept = interest.sort_values(["proposed", "utility"], ascending=False).index[: _MOST_LEVELS[side]]
         cells = cells[cells[side].isin(kept)]
     rows, columns = (
         cells.groupby(side)["utility"].max().sort_values(ascending=False).index for side in ("row", "column")
@@ -117,7 +116,7 @@ def _map(table: pd.DataFrame, target: str, goal: Goal) -> Chart:
     low, high = cells["best"].min(), cells["best"].max()
 
     def draw() -> Figure:
-        ends = {low: format_number(low), high: format_number(high)}
+        ends = {end: alike([low, high])(end) for end in (low, high)}
         figure, axes = drawing.heat_map(
             best, list(rows), list(columns), "Blues_r" if goal.sign < 0 else "Blues", ends
         )

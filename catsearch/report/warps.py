@@ -61,7 +61,7 @@ def _input_warps(model: Model, leader: Estimate) -> Chart:
         # Each name points at its curve on the side of the diagonal on which the curve lies.
         places = [12 if curves[j][20] > 0.5 else 28 for j in shown]
         anchors = np.array([(_SHARES[k], curves[j][k]) for j, k in zip(shown, places, strict=True)])
-        drawing.name_in_margins(axes, anchors, names, drawing.PALETTE)
+        drawing.name_in_margin(axes, anchors, names, drawing.PALETTE)
         return figure
 
     numbers = pd.concat(
