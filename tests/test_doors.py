@@ -130,7 +130,9 @@ def test_one_page_holds_every_analysis(model, tmp_path):
         suggestions=catsearch.suggest(model, 3),
     )
     page = (tmp_path / "page.html").read_text("utf-8")
-    assert all(words in page for words in ("What matters", "What could happen", ">5.25<", "What to run next"))
+    assert all(
+        words in page for words in ("What matters", "What could happen", "above 5.25<", "What to run next")
+    )
     with pytest.raises(InputError, match=r"catsearch\.propagate returned"):
         model.report(tmp_path / "page.html", propagation=X)
 
