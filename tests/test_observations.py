@@ -161,6 +161,25 @@ def test_a_true_peak_in_exact_runs_is_kept(seed):
     assert fast(X, y + peak).suspects_.empty
 
 
+def test_rounded_results_are_not_paired_up_as_exact():
+    rng = np.random.default_rng(8)
+    plate, dose = np.divmod(np.arange(150), 5)
+    effects = rng.normal(0, 0.8, 30)[plate] + rng.normal(0, 1.8, 5)[dose]
+    y = np.round(effects + rng.normal(0, 0.3, 150))
+    X = pd.DataFrame({"plate": plate, "dose": dose}).astype(str).radd("L")
+    runs, new = np.split(rng.permutation(150), [85])
+    model = CatSearchRegressor(random_state=0).fit(X.iloc[runs], y[runs])
+    # Noise and rounding give 0.42, and the plates' effects rest on three runs each.
+    assert np.sqrt(np.mean((model.predict(X.iloc[new]) - y[new]) ** 2)) < 0.6
+
+
+def test_exact_whole_numbers_are_still_predicted_exactly():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(0, 9, (160, 3)), columns=["a", "b", "c"]).drop_duplicates()
+    y = 2 * X.a + X.b - X.c
+    assert_allclose(fast(X[:70], y[:70]).predict(X[70:]), y[70:], atol=1e-3)
+
+
 def test_suspects_can_be_kept():
     X, y = smooth_table(40)
     y[3] *= 10

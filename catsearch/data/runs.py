@@ -110,6 +110,14 @@ class Runs:
         return (self.y >= high).astype(int) - (self.y <= low)
 
     @cached_property
+    def repeat_steps(self) -> np.ndarray:
+        """For a result that repeats an earlier one off the limits, the gap to the next value. Else 0."""
+        values, first, which = np.unique(self.y, return_index=True, return_inverse=True)
+        gaps = np.diff(values, prepend=-np.inf, append=np.inf)
+        repeats = (first[which] < np.arange(len(self))) & (self.sides == 0) & (len(values) > 1)
+        return np.where(repeats, np.minimum(gaps[:-1], gaps[1:])[which], 0.0)
+
+    @cached_property
     def block_members(self) -> list[np.ndarray]:
         """The rows of each block of several runs, as one (blocks, size) array for each size."""
         _, block, sizes = np.unique(self.blocks, return_inverse=True, return_counts=True)

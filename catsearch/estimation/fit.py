@@ -14,7 +14,7 @@ from catsearch.estimation.penalised import PenalisedLikelihood
 from catsearch.gp import criteria
 from catsearch.gp.crossvalidation import leave_one_out_with_refit, left_out, run_scores
 from catsearch.gp.estimate import Estimate
-from catsearch.gp.likelihood import Likelihood
+from catsearch.gp.likelihood import Likelihood, State
 from catsearch.gp.links import Sites, log_normal
 from catsearch.gp.sites import settle
 from catsearch.kernels import Structure
@@ -150,6 +150,7 @@ def _scored(objective: PenalisedLikelihood, point: Iterate, steps: int, began: f
         # A result on a limit has a probability, where this likelihood gave it a density without bound.
         slopes = likelihood.transform(point.theta).forward(runs.y[rows])[1] * runs.y.std()
         evidence += np.sum(log_densities[rows] - np.log(slopes) - log_normal(residual[rows], variance[rows]))
+    evidence -= _credit_for_repeats(likelihood, state, log_densities)
     if not (np.isfinite(evidence) and np.isfinite([errors, leverage]).all()):
         raise FloatingPointError("the fitted model gives scores that are not finite")
     return Fit(
@@ -169,3 +170,19 @@ def _scored(objective: PenalisedLikelihood, point: Iterate, steps: int, began: f
         seconds=time.perf_counter() - began,
         status=status,
     )
+
+
+def _credit_for_repeats(likelihood: Likelihood, state: State, left_out_densities: np.ndarray) -> float:
+    """What the evidence gains by giving repeated results a probability above 1.
+
+    Rounded results repeat by chance. A structure that pairs those runs up would predict them exactly, and
+    win with densities that have no bound.
+    """
+    runs = likelihood.runs
+    if not (rows := runs.repeat_steps > 0).any():
+        return 0.0
+    # The likelihood is the product of each run's density given the runs before it.
+    roots, slopes = state.factor.diagonal(), likelihood.transform(state.theta).forward(runs.y)[1]
+    in_turn = log_normal(state.whitened[-1], state.variance) + np.log(slopes * runs.y.std() / roots)
+    log_densities = np.where(likelihood.gaussian, in_turn, left_out_densities)[rows]
+    return float(np.sum(np.maximum(log_densities + np.log(runs.repeat_steps[rows] / runs.y.std()), 0)))
