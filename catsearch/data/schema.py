@@ -59,7 +59,8 @@ def as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, Mapping) and not any(map(pd.api.types.is_list_like, X.values())):  # one row
         X = [X]
     X = pd.DataFrame(X)
-    X = X.set_axis([str(name) for name in X.columns], axis=1)
+    if any(type(name) is not str for name in X.columns.tolist()):  # renaming costs more than predicting a row
+        X = X.set_axis([str(name) for name in X.columns], axis=1)
     if X.columns.has_duplicates:
         raise InputError(f"Two columns are called {X.columns[X.columns.duplicated()][0]!r}. Rename one.")
     return X

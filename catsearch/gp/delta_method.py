@@ -7,8 +7,7 @@ hyperparameters and H their posterior precision.
 
 import numpy as np
 
-from catsearch.data.schema import Points
-from catsearch.gp.likelihood import Likelihood, State
+from catsearch.gp.likelihood import Likelihood, Placed, State
 from catsearch.gp.linalg import solve
 
 
@@ -28,12 +27,12 @@ class DeltaMethod:
         self.whitened = variates
         self.along_trend = variates @ state.whitened[:-1].T
 
-    def loadings(self, points: Points, whitened_cross: np.ndarray, trend_error: np.ndarray) -> np.ndarray:
+    def loadings(self, points: Placed, whitened_cross: np.ndarray, trend_error: np.ndarray) -> np.ndarray:
         """A (parameters, rows) matrix whose Gram matrix is the added covariance."""
         z = np.minimum(points.z, np.array(self.likelihood.runs.n_levels, dtype=np.intp))
         # An unseen level has no parameters of its own, and its variance from the prior is far larger.
         known = np.all([seen[codes] for seen, codes in zip(self.seen, z.T, strict=True)], axis=0)
-        at = Points(points.x, z * np.reshape(known, (-1, 1)).astype(np.intp))
+        at = points._replace(z=z * np.reshape(known, (-1, 1)).astype(np.intp))
         slopes = self.likelihood.variates(self.state, self.alpha, self.jacobians, at)
         slopes -= self.whitened @ whitened_cross.T
         slopes -= self.along_trend @ trend_error

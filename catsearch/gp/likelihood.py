@@ -12,6 +12,7 @@ The vectors D alpha are the working variates of Gilmour, Thompson and Cullis (19
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,6 +51,16 @@ class State:
     inputs: KernelInputs
     warp_slopes: np.ndarray
     cached: np.ndarray
+
+
+class Placed(NamedTuple):
+    """New points, as the kernels and the trend see them at one theta."""
+
+    axes: np.ndarray
+    warp_slopes: np.ndarray
+    z: np.ndarray
+    level_index: np.ndarray
+    basis: np.ndarray
 
 
 @compiled
@@ -233,7 +244,7 @@ class Likelihood:
         return self._gather(state, W, alpha, self.jacobians(state), None)
 
     def variates(
-        self, state: State, alpha: np.ndarray, jacobians: dict[int, np.ndarray], at: Points | None = None
+        self, state: State, alpha: np.ndarray, jacobians: dict[int, np.ndarray], at: Placed | None = None
     ) -> np.ndarray:
         """D alpha alone. With `at`, D is a derivative of the covariance between those points and the runs."""
         return self._gather(state, np.empty((0, 0)), alpha, jacobians, at)[1]
@@ -244,7 +255,7 @@ class Likelihood:
         W: np.ndarray,
         alpha: np.ndarray,
         jacobians: dict[int, np.ndarray],
-        at: Points | None,
+        at: Placed | None,
     ) -> tuple[np.ndarray, np.ndarray]:
         layout, inputs = self.layout, state.inputs
         if at is None:
@@ -254,8 +265,8 @@ class Likelihood:
                 (inputs.axes, state.warp_slopes, inputs.level_entries),
             )
         else:
-            placed = layout.axes(state.theta, self.unit_coordinates(at), self.continuation)
-            jitter, codes, columns = 0.0, at.z.T.copy(), (*placed, layout.level_entries(at.z, state.matrices))
+            jitter, codes = 0.0, at.z.T.copy()
+            columns = at.axes, at.warp_slopes, layout.level_entries(at.z, state.matrices)
         traces, variates, *by_level = pairs.gather(
             W, alpha, jitter, layout.terms, state.variances, layout.targets, layout.size,
             inputs.axes, state.warp_slopes, inputs.level_index, *columns,

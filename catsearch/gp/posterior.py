@@ -8,7 +8,7 @@ from scipy.linalg import solve_triangular
 from catsearch.data.schema import Points
 from catsearch.gp import pairs
 from catsearch.gp.delta_method import DeltaMethod
-from catsearch.gp.likelihood import Likelihood, State
+from catsearch.gp.likelihood import Likelihood, Placed, State
 from catsearch.gp.linalg import solve
 from catsearch.gp.sites import settle, size_ranks
 from catsearch.gp.untried import extended, n_described
@@ -71,11 +71,11 @@ class Posterior:
         size = max(_CELLS_PER_CHUNK // len(self.runs), 256)
         for start in range(0, points.n_rows, size):
             rows = slice(start, start + size)
-            axes, level_index, basis = self._placed(points.take(rows), matrices)
-            cross = self._between(axes, level_index, self.state.inputs.axes, level_entries)
-            mean[rows] = cross @ self.alpha + self.coefficients @ basis
+            placed = self._placed(points.take(rows), matrices)
+            cross = self._between(placed, self.state.inputs.axes, level_entries)
+            mean[rows] = cross @ self.alpha + self.coefficients @ placed.basis
             if with_variance:
-                trend_error = self._whiten(cross, basis)
+                trend_error = self._whiten(cross, placed.basis)
                 prior = self._prior_variance(points.z[rows], matrices)
                 left = (
                     prior
@@ -84,7 +84,7 @@ class Posterior:
                 )
                 variance[rows] = self.state.variance * np.maximum(left, self.likelihood.jitter * prior)
                 if self.prior_precision is not None:
-                    loadings = self._delta_method.loadings(points.take(rows), cross, trend_error)
+                    loadings = self._delta_method.loadings(placed, cross, trend_error)
                     variance[rows] += np.einsum("ki,ki->i", loadings, loadings)
         return mean, variance
 
@@ -101,28 +101,24 @@ class Posterior:
         level_entries = self.layout.level_entries(self.runs.points.z, matrices)
         sides = []
         for part in sets:
-            axes, level_index, basis = self._placed(part, matrices)
-            cross = self._between(axes, level_index, self.state.inputs.axes, level_entries)
-            sides.append((axes, level_index, cross, self._whiten(cross, basis)))
-        (axes, level_index, cross, error), (other_axes, _, other_cross, other_error) = sides[0], sides[-1]
-        covariance = self._between(
-            axes, level_index, other_axes, self.layout.level_entries(sets[-1].z, matrices)
-        )
+            placed = self._placed(part, matrices)
+            cross = self._between(placed, self.state.inputs.axes, level_entries)
+            sides.append((placed, cross, self._whiten(cross, placed.basis)))
+        (placed, cross, error), (other, other_cross, other_error) = sides[0], sides[-1]
+        covariance = self._between(placed, other.axes, self.layout.level_entries(other.z, matrices))
         covariance -= cross @ other_cross.T
         covariance += error.T @ other_error
         covariance *= self.state.variance
         if self.prior_precision is not None:
-            loadings = [
-                self._delta_method.loadings(part, *side[2:]) for part, side in zip(sets, sides, strict=True)
-            ]
+            loadings = [self._delta_method.loadings(*side) for side in sides]
             covariance += loadings[0].T @ loadings[-1]
         return covariance
 
     def prior_covariance(self, points: Points, others: Points) -> np.ndarray:
         """Of the kernels alone between rows of known levels, over the core's variance."""
         matrices = self.state.matrices
-        (axes, level_index, _), other_axes = self._placed(points, matrices), self._placed(others, matrices)[0]
-        return self._between(axes, level_index, other_axes, self.layout.level_entries(others.z, matrices))
+        placed, other = self._placed(points, matrices), self._placed(others, matrices)
+        return self._between(placed, other.axes, self.layout.level_entries(others.z, matrices))
 
     def core_covariance(self) -> np.ndarray:
         """The core term between the training runs, over its variance."""
@@ -162,39 +158,26 @@ class Posterior:
         matrices = self.level_matrices(self._n_described + 1)
         return matrices, self.layout.level_entries(self.runs.points.z, matrices)
 
-    def _placed(
-        self, points: Points, matrices: list[np.ndarray]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _placed(self, points: Points, matrices: list[np.ndarray]) -> Placed:
         unit = self.likelihood.unit_coordinates(points)
+        axes, warp_slopes = self.layout.axes(self.theta, unit, self.likelihood.continuation)
         level_index = self.layout.level_index(points.z, [len(T) for T in matrices])
-        return (
-            self.layout.axes(self.theta, unit, self.likelihood.continuation)[0],
-            level_index,
-            self.likelihood.trend.basis(unit),
-        )
+        return Placed(axes, warp_slopes, points.z, level_index, self.likelihood.trend.basis(unit))
 
-    def _between(
-        self, left: np.ndarray, level_index: np.ndarray, axes: np.ndarray, level_entries: np.ndarray
-    ) -> np.ndarray:
-        K = np.empty((left.shape[1], axes.shape[1]))
-        pairs.fill(
-            K,
-            self.layout.terms,
-            self.state.variances,
-            left,
-            axes,
-            level_index,
-            level_entries,
-            False,
-            pairs.NOTHING_CACHED,
-        )
+    def _between(self, left: Placed, axes: np.ndarray, level_entries: np.ndarray) -> np.ndarray:
+        K, kernels = np.empty((len(left.z), axes.shape[1])), (self.layout.terms, self.state.variances)
+        pairs.fill(K, *kernels, left.axes, axes, left.level_index, level_entries, False, pairs.NOTHING_CACHED)
         return K
 
     def _whiten(self, cross: np.ndarray, basis: np.ndarray) -> np.ndarray:
         """Multiply the rows of `cross` by L⁻¹ in place, and return the whitened error of the trend."""
         solve(self.state.factor, cross, False)
-        wanted = solve_triangular(self.state.triangle[:-1, :-1], basis, trans="T", check_finite=False)
-        return wanted - self.state.whitened[:-1] @ cross.T
+        return self._trend_whitener @ basis - self.state.whitened[:-1] @ cross.T
+
+    @cached_property
+    def _trend_whitener(self) -> np.ndarray:
+        triangle = self.state.triangle[:-1, :-1]
+        return solve_triangular(triangle, np.eye(len(triangle)), trans="T", check_finite=False)
 
     def _prior_variance(self, z: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
         terms = np.repeat(self.state.variances[:, None], len(z), axis=1)

@@ -30,12 +30,16 @@ def unit_coordinates(
 ) -> np.ndarray:
     """Inputs as an (inputs, rows) array in which the training range is -1/2 to 1/2."""
     widths = np.where(high > low, high - low, 1.0)
-    unit = np.ascontiguousarray((x - low).T / widths[:, None])
-    for j in logged:
-        inside, log_width = np.maximum(x[:, j], past.log_knees[j]), np.log(high[j] / low[j]) or 1.0
-        slope = min(1 / (past.log_knees[j] * log_width), past.steepest / widths[j])
-        unit[j] = np.log(inside / low[j]) / log_width + (x[:, j] - inside) * slope
-    return np.clip(unit - 0.5, -50, 50)
+    x, rows = np.ascontiguousarray(x.T), list(logged)
+    unit = (x - low[:, None]) / widths[:, None]
+    if logged:
+        own, knees, lows = x[rows], past.log_knees[rows, None], low[rows, None]
+        inside, log_widths = np.maximum(own, knees), np.log(high[rows, None] / lows)
+        log_widths[log_widths == 0] = 1.0
+        slopes = np.minimum(1 / (knees * log_widths), past.steepest / widths[rows, None])
+        unit[rows] = np.log(inside / lows) / log_widths + (own - inside) * slopes
+    unit -= 0.5
+    return unit.clip(-50, 50, out=unit)
 
 
 def warp(

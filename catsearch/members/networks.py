@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg.blas import dtrmm
 
 from catsearch.data.runs import Runs
 from catsearch.data.schema import Points, Schema
@@ -76,10 +77,6 @@ class Networks(Member):
         units = unit_coordinates(points.x, low, high, self.logged, Continuation(low, steepest=1.0))
         return INPUT_SCALE * units[self._inputs].T, points.z[:, self._factors]
 
-    def _outputs(self, points: Points) -> np.ndarray:
-        x, z = self._fed(points)
-        return np.array([self.shape.evaluate(w, x, z, False)[0] for w in self.weights])
-
     def mean(self, points: Points) -> np.ndarray:
         x, z = points.x.take(self._inputs, axis=1), points.z.take(self._factors, axis=1)
         return self.centre + self.unit * mean_output(x, z, *self._flat)
@@ -92,40 +89,40 @@ class Networks(Member):
         counts, widths = np.array(shape.n_levels, np.intp), np.array([*shape.widths, 1])
         return scales[self._inputs], counts, widths, shape.gain, self.weights
 
-    def _linearised(self, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The Jacobian at the runs that count, and their residuals."""
+    def _linearised(self, w: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The outputs at the runs, then the Jacobian and the residuals of those that count."""
         outputs, J = self.shape.evaluate(w, *self._fed(self.runs.points))
         residual, active = misses(self._t, outputs, self.runs.sides)
-        return J * active[:, None], residual
+        return outputs, J * active[:, None], residual
 
     @cached_property
     def _root(self) -> np.ndarray:
-        """Of the first network's posterior covariance. The others' would cost as much again, and say the
-        same.
-        """
-        J = self._linearised(self.weights[0])[0]
+        """Of the first network's posterior covariance. The others' would say the same, at a cost."""
+        J = self._linearised(self.weights[0])[1]
         return np.linalg.inv(np.linalg.cholesky(np.eye(self.shape.size) + J.T @ J / self.noise)).T
 
-    def _loadings(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
-        """The mean, and a matrix whose rows' inner products are the covariance."""
+    def _loadings(self, points: Points) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The mean, and matrices whose rows' inner products add up to the covariance over `unit` squared."""
         x, z = self._fed(points)
-        outputs, J = self._outputs(points), self.shape.evaluate(self.weights[0], x, z)[1]
+        first, J = self.shape.evaluate(self.weights[0], x, z)
+        outputs = np.array([first, *(self.shape.evaluate(w, x, z, False)[0] for w in self.weights[1:])])
         mean = outputs.mean(axis=0)
-        unseen = np.sqrt(np.sum(z >= self.shape.n_levels, axis=1))
-        loadings = np.c_[J @ self._root, (outputs - mean).T / np.sqrt(len(outputs)), unseen]
-        return self.centre + self.unit * mean, self.unit * loadings
+        unseen = np.sqrt(np.sum(z >= self.shape.n_levels, axis=1, keepdims=True))
+        # J times the triangular root, in place: half the work of a full product.
+        laplace = dtrmm(1.0, self._root.T, J.T, lower=1, overwrite_b=1).T
+        return self.centre + self.unit * mean, [laplace, (outputs - mean).T / np.sqrt(len(outputs)), unseen]
 
     def predict(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
         mean, variance = np.empty((2, points.n_rows))
         for start in range(0, points.n_rows, _ROWS_PER_CHUNK):
             rows = slice(start, start + _ROWS_PER_CHUNK)
             mean[rows], loadings = self._loadings(points.take(rows))
-            variance[rows] = np.einsum("ij,ij->i", loadings, loadings)
+            variance[rows] = self.unit**2 * sum(np.einsum("ij,ij->i", part, part) for part in loadings)
         return mean, variance
 
     def covariance(self, points: Points, others: Points | None = None) -> np.ndarray:
-        left = self._loadings(points)[1]
-        return left @ (left if others is None else self._loadings(others)[1]).T
+        left = np.hstack(self._loadings(points)[1])
+        return self.unit**2 * left @ (left if others is None else np.hstack(self._loadings(others)[1])).T
 
     def noise_variance(self, points: Points) -> np.ndarray:
         return np.full(points.n_rows, self.noise * self.unit**2)
@@ -134,8 +131,8 @@ class Networks(Member):
     def left_out(self) -> LeftOut:
         """Each network is linearised, which makes it a Gaussian process with closed-form leave-one-out."""
         means, variances = [], []
-        for w, output in zip(self.weights, self._outputs(self.runs.points), strict=True):
-            J, residual = self._linearised(w)
+        for w in self.weights:
+            output, J, residual = self._linearised(w)
             precision = np.linalg.inv(J @ J.T + self.noise * np.eye(len(J)))
             solved, variance = without_blocks(self.runs, precision, residual[None] / self.noise)
             means.append(output + residual - solved[0] / (1 - LEVERAGE))

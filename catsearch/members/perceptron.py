@@ -46,7 +46,7 @@ class Shape(NamedTuple):
             matrix = w[start : (start := start + (before + 1) * after)].reshape(before + 1, after)
             scale = self.gain / np.sqrt(before + 1)
             fed = scale * np.concatenate([values, np.ones((count, 1))], axis=1)
-            values, slope = _bent(fed @ matrix) if after > 1 else (fed @ matrix, 1.0)
+            values, slope = _bent(fed @ matrix, slopes) if after > 1 else (fed @ matrix, 1.0)
             kept.append((fed, scale * matrix[:-1], slope))
         if not slopes:
             return values[:, 0], np.empty((count, 0))
@@ -62,12 +62,13 @@ class Shape(NamedTuple):
 
 def _products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Each row's outer product, laid flat."""
-    return (left[:, :, None] * right[:, None]).reshape(len(left), left.shape[1] * right.shape[1])
+    return np.einsum("ij,ik->ijk", left, right).reshape(len(left), left.shape[1] * right.shape[1])
 
 
-def _bent(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _bent(sums: np.ndarray, slopes: bool) -> tuple[np.ndarray, np.ndarray | float]:
     small = np.exp(-4 * np.abs(sums))
-    return np.maximum(sums, 0) + np.log1p(small) / 4, np.where(sums > 0, 1, small) / (1 + small)
+    slope = np.where(sums > 0, 1, small) / (1 + small) if slopes else 1.0
+    return np.maximum(sums, 0) + np.log1p(small) / 4, slope
 
 
 @compiled
