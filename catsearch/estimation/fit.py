@@ -85,7 +85,8 @@ def descend(
         if options.clock.expired():
             return "out of time"
         reach = pace * min(options.iterations - iteration, heuristics.HOPELESS_HORIZON)
-        if iteration % 3 == 2 and objective.log_evidence(point) + reach < options.hopeless:
+        is_judged = iteration % 3 == 2 and options.hopeless > -np.inf
+        if is_judged and objective.log_evidence(point) + reach < options.hopeless:
             return "abandoned"
         return None
 
