@@ -41,8 +41,7 @@ def main() -> None:
         "First runs",
         f"python -m benchmarks.analysis_design --seeds {options.seeds} --preset {options.preset}",
         "The gain is the error on 1,000 test rows after random runs that are balanced over the "
-        "combinations of "
-        "levels, over that after as many runs from `design`, as a geometric mean.",
+        "combinations of levels, over that after as many runs from `design`, as a geometric mean.",
         pd.DataFrame(
             [*rows, ["all", "", gmean(list(gains.values()), axis=None)]], columns=["function", "runs", "gain"]
         ),

@@ -175,13 +175,11 @@ def main() -> None:
         "goals",
         "Campaigns with two goals or a limit",
         f"python -m benchmarks.analysis_goals --seeds {options.seeds}",
-        f"Each method starts from the same {START} random runs, and chooses {BATCHES} batches of "
-        f"{BATCH} among "
-        f"{CANDIDATES} candidates with two numbers and two factors. The problems are synthetic. The "
-        "first two "
-        "have two goals, and the figure is the percentage of the hypervolume that is not reached. The others "
-        "have a limit, and the figure is the regret as a percentage of the range. Lower is better. Times "
-        "include the fits, and catsearch uses the preset `fast`.",
+        f"Each method starts from the same {START} random runs, and chooses {BATCHES} batches of {BATCH} "
+        f"among {CANDIDATES} candidates with two numbers and two factors. The problems are synthetic. The "
+        "first two have two goals, and the figure is the percentage of the hypervolume that is not "
+        "reached. The others have a limit, and the figure is the regret as a percentage of the range. "
+        "Lower is better. Times include the fits, and catsearch uses the preset `fast`.",
         table.reset_index(),
     )
 

@@ -103,8 +103,7 @@ def main() -> None:
             columns=["seed", "truth", "estimate", "lower", "upper", "estimate / truth", "time"],
         ),
         "## A region in which runs fail\n\nA quarter of the region always fails, and the result "
-        "rises into it. "
-        f"16 first runs are followed by {BATCHES} batches of {BATCH}. Figures are means over "
+        f"rises into it. 16 first runs are followed by {BATCHES} batches of {BATCH}. Figures are means over "
         f"{len(few)} seeds.",
         pd.DataFrame(
             [[name, *np.mean(found, axis=0)] for name, found in crashes.items()],

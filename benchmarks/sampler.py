@@ -74,12 +74,10 @@ def main() -> None:
         "# The sampler",
         "Made by `python -m benchmarks.sampler`. Each case is searched twice with the default preset's "
         "trials, and only the sampler differs: catsearch's learned one, or optuna's `RandomSampler`. The "
-        "hypervolume is "
-        "that of the log of the leave-one-out error, the log of the number of parameters and the IAE. The "
-        "trials "
-        "are those that each search needs to reach the lower of the two final hypervolumes. Ratios are "
-        "geometric "
-        "means. The sampler's weights were learned on random synthetic tables, and on none of these.",
+        "hypervolume is that of the log of the leave-one-out error, the log of the number of parameters "
+        "and the IAE. The trials are those that each search needs to reach the lower of the two final "
+        "hypervolumes. Ratios are geometric means. The sampler's weights were learned on random synthetic "
+        "tables, and on none of these.",
         markdown(table.agg(**columns).rename_axis("Suite")),
     ]
     (REPORTS / "sampler.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")

@@ -1,7 +1,8 @@
 """The search's heuristics. None follows from a model: each was picked by experience on benchmarks.
 
 They decide which structures are tried, in what order, from where and for how long. They never enter a
-saved model's answers, so they can be retuned freely. `python -m benchmarks.ablation` measures them.
+saved model's answers, so they can be retuned freely. `python -m benchmarks.ablation` measures those that
+rank, weigh and calibrate.
 """
 
 # --- The trials. Their order comes from `search.sampler`, whose weights are learned and not set by hand.
@@ -46,10 +47,8 @@ FEWEST_RUNS_FOR_FITTED_OUTPUT = 10
 MANY_INPUTS = 12  # past which the baselines are screened
 PRIMARY_INPUTS = 6  # that get length-scales of their own in a screened baseline
 MOST_FIDELITIES = 3  # levels of a factor that is tried as coarse and fine runs without being named so
-NETWORK_RUNS, NETWORK_WEIGHTS = (
-    (30, 400),
-    500,
-)  # the tables on which networks are tried, and their most weights
+NETWORK_RUNS = (30, 400)  # between which networks are tried
+NETWORK_WEIGHTS = 500  # at most, in one network
 NETWORK_ERRORS = (0.01, 0.6)  # of the leader, over the deviation of y, between which networks are tried
 ROWS_GROWTH = 3  # from one rung of successive halving to the next
 

@@ -67,7 +67,10 @@ def test_a_copula_constraints_and_forbidden_rows_shape_the_law(model):
     risk = propagate(model, joined, **QUICK).exceedance(5)
     assert risk.estimate == pytest.approx(stats.norm.sf(5 / np.sqrt(1.6)), rel=0.2)
     with pytest.warns(CatSearchWarning, match="copula on"):
-        sensitivity(model, joined, output="sum")
+        indices = sensitivity(model, joined, output="sum")
+    # The squared correlation of a with a + b is (1 + 0.6) / 2.
+    assert indices["first_joint"].tolist() == pytest.approx([0.8, 0.8], abs=0.02)
+    assert indices["first"].tolist() == pytest.approx([0.5, 0.5], abs=0.02)
     cut = {"inputs": NORMAL, "forbidden": [{"a": {"high": 0}}], "constraints": ["b >= 0"]}
     assert propagate(model, cut, **QUICK).quantile(0.001).estimate > 0
     blend = {"inputs": {name: {"low": 0, "high": 2} for name in "ab"}, "constraints": ["a + b = 1"]}

@@ -155,9 +155,8 @@ def remarks(chooser: Chooser, batch: Batch, explores: bool) -> tuple[list[str], 
                 levels[k] for k in range(tried, len(levels)) if k not in tie.values[:, tie.columns.index(j)]
             ]:
                 cautions.append(
-                    f"{listed(map(repr, unknown))} of {name!r} cannot be proposed, since the values "
-                    "that go with "
-                    "a level are not known for an untried one. Give such runs as candidates."
+                    f"{listed(map(repr, unknown))} of {name!r} cannot be proposed, since the values that go "
+                    "with a level are not known for an untried one. Give such runs as candidates."
                 )
     if batch.reopened:
         notes.append(

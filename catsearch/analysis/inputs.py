@@ -126,8 +126,8 @@ def laws_for_effects(model: Model, inputs: Any) -> tuple[Laws, list[str]]:
             raise InputError(f"The table of samples has {given.n_rows} rows; give at least 2.")
         tables["samples"], given = given, each_alone(schema, given)
     declared = [
-        f"The study joins some inputs by {given.dependence()}. The indices treat them as independent, so "
-        "they rest in part on combinations that it makes rare or rules out."
+        f"The study joins some inputs by {given.dependence()}. The first-order and total indices treat "
+        "them as independent, so they rest in part on combinations that it makes rare or rules out."
     ]
     return given, declared * bool(given.dependence()) + [
         f"Some inputs vary together in the {name}: {found}. The indices treat them as independent, so they "

@@ -32,9 +32,8 @@ class Panel:
         for name, model in self.models.items():
             for column in set(model.schema.columns) - set(self.schema.table_columns):
                 raise InputError(
-                    f"The model of {name!r} has the input {column!r}, which another lacks. Fit all "
-                    "outputs on "
-                    "the same columns."
+                    f"The model of {name!r} has the input {column!r}, which another lacks. Fit all outputs "
+                    "on the same columns."
                 )
             self.add_levels(model.schema.all_levels)
         self.schema = with_study_levels(self.schema, self.study)

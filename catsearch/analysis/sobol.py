@@ -1,8 +1,7 @@
 """First-order and total Sobol indices, by pick-freeze sampling.
 
 The formula for the first-order index is noisy where inputs interact strongly. So for the estimate
-itself, first_i is the
-covariance, over narrow bins of input i, between the bins' mean outputs in A and in B.
+itself, first_i is the covariance, over narrow bins of input i, between the bins' mean outputs in A and in B.
 """
 
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from catsearch.analysis.along import curve_sensitivity
-from catsearch.analysis.inputs import extrapolation, laws_for_effects
+from catsearch.analysis.inputs import Laws, extrapolation, laws_for_effects
 from catsearch.analysis.pick_freeze import design, indices, standardised
 from catsearch.analysis.question import caution, curves_of, model_of, weakness
 from catsearch.analysis.rows import REPLICATES, sobol_sample, stacked
@@ -64,6 +63,7 @@ def sensitivity(
     -------
     DataFrame
         Indexed by input, largest total first: `first` and `total`, each with `_lower` and `_upper`.
+        Where the study joins inputs, `first_joint` is the first-order index under that joint law.
         `attrs["notes"]` says which laws were used, and repeats any warning. For curves, an outer index
         holds "whole curve", "peak" and up to 100 points, each with its `position`.
     """
@@ -105,6 +105,8 @@ def sensitivity(
         pd.Index(list(laws.marginals), name="input"),
         ["first", "total", "first_lower", "first_upper", "total_lower", "total_upper"],
     )
+    if laws.dependence():
+        table["first_joint"] = _joint_first_order(model.ensemble, laws, a.n_rows, rng)
     table = table.loc[list(model.schema.columns)].sort_values("total", ascending=False, kind="stable")
     if not np.ptp(values) > 1e-12 * np.abs(values).max():
         cautions.append("The predicted output does not vary under these laws, so no input has any share.")
@@ -122,6 +124,13 @@ def _drawn(ensemble: Ensemble, rows: Points, group: int, rng: np.random.Generato
     # Rows that differ in one input must be drawn together, or every input would seem to interact.
     block = group * max(_BLOCK // group, 1)
     return ensemble.draws(rows, _DRAWS, rng, False, anchor_count(ensemble), block).reshape(-1, group, _DRAWS)
+
+
+def _joint_first_order(ensemble: Ensemble, laws: Laws, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Var E[y | input] / Var y under the joint law (Kucherenko et al. 2012). Bins need no independence."""
+    a, b = (laws.sample(count, rng).take(slice(count)) for _ in range(2))
+    outputs = standardised(np.column_stack([central(ensemble, rows) for rows in (a, b)]))
+    return _first_order(a, b, outputs)[0].clip(0, 1)
 
 
 def _first_order(a: Points, b: Points, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

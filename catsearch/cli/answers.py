@@ -57,9 +57,8 @@ def open_model(path: Path, at: str | None = None) -> Any:
 
     if path.suffix.lower() in _NO_MODELS:
         raise InputError(
-            f"{path} is a table or a study file, and not a model. Fit it first with `catsearch fit`, "
-            "and then "
-            "give the study's folder. For first runs, use `catsearch design`."
+            f"{path} is a table or a study file, and not a model. Fit it first with `catsearch fit`, and "
+            "then give the study's folder. For first runs, use `catsearch design`."
         )
     if at is None:
         return read_model(path)

@@ -79,6 +79,7 @@ def explain(
 
 def _say_shares(subject: str, indices: "pd.DataFrame") -> None:
     say(f"Share of the variance of {subject}:")
+    joint = ["with the inputs joined to it"] * ("first_joint" in indices)
     shares = [
         [
             name,
@@ -86,8 +87,9 @@ def _say_shares(subject: str, indices: "pd.DataFrame") -> None:
                 f"{row[k]:.3f} ({row[f'{k}_lower']:.3f} to {row[f'{k}_upper']:.3f})"
                 for k in ("first", "total")
             ),
+            *([f"{row['first_joint']:.3f}"] if joint else []),
         ]
         for name, row in indices.sort_values("total", ascending=False, kind="stable").iterrows()
     ]
-    say_table([["input", "alone", "with interactions"], *shares])
+    say_table([["input", "alone", "with interactions", *joint], *shares])
     say()

@@ -247,9 +247,8 @@ class Curves:
             return [Finding("Accuracy", f"{text} The balanced preset measures that.", "caution"), basis]
         accuracy = (
             f"On {counted(scores['rows'], 'curve')} unseen by the search, Q² is {format_q2(scores['q2'])} "
-            "and the "
-            f"root-mean-square error of {self.axis.target} is {format_number(scores['rmse'])}. For the "
-            f"peak, Q² is {format_q2(scores['q2_peak'])}."
+            f"and the root-mean-square error of {self.axis.target} is {format_number(scores['rmse'])}. For "
+            f"the peak, Q² is {format_q2(scores['q2_peak'])}."
         )
         holds = scores["coverage"] >= 0.9
         intervals = (

@@ -18,9 +18,7 @@ from catsearch.kernels.structure import Structure
 @register("only")
 @dataclass(frozen=True)
 class Only(ParameterFree):
-    """T[a, b] = 1 if both levels are among `levels`, and else 0: the term is shared by those, and by no
-    other.
-    """
+    """T[a, b] = 1 if both levels are among `levels`, and else 0, so that only those share the term."""
 
     levels: Sequence[Any] = ()
 

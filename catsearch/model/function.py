@@ -94,9 +94,7 @@ class Function:
         }
 
     def of_array(self, **fixed: Any) -> Callable[[Any], Any]:
-        """A function of one vector, or of rows of them: the numeric inputs that are not fixed, in column
-        order.
-        """
+        """A function of one vector, or of rows of them: the unfixed numeric inputs, in column order."""
         free = [name for name in self.schema.columns if name in self.schema.numeric and name not in fixed]
         return lambda x: self(**dict(zip(free, np.asarray(x, dtype=float).T, strict=True)), **fixed)
 

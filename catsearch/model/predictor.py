@@ -39,6 +39,7 @@ class Predictor(LevelQuestions):
         Returns
         -------
         mean : ndarray of shape (rows,)
+            Several outputs, or the points of a curve, add a second axis, here and in every prediction.
         std : ndarray of shape (rows,)
             Only with `return_std`.
         """

@@ -68,9 +68,8 @@ def _front(batch: pd.DataFrame, table: pd.DataFrame, names: list[str], up: int, 
 
     caption = (
         "On the front, no allowed run is predicted to be better on one output without being worse on "
-        "another. "
-        "Proposed runs stand at their expected results, numbered as in the sheet. Runs far from the "
-        "front may lie outside the frame."
+        "another. Proposed runs stand at their expected results, numbered as in the sheet. Runs far from "
+        "the front may lie outside the frame."
     )
     if limits:
         caption += " Dashed lines are limits."

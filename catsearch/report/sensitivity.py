@@ -26,7 +26,7 @@ def sensitivity_sections(indices: pd.DataFrame | None, effects: pd.DataFrame | N
 
 
 def _indices(table: pd.DataFrame) -> Chart:
-    shown = table.head(_MOST_INPUTS)
+    shown, is_joined = table.head(_MOST_INPUTS), "first_joint" in table
 
     def draw() -> Figure:
         figure, axes = drawing.rows_plot(shown["input"].tolist(), "Share of the variance")
@@ -36,10 +36,16 @@ def _indices(table: pd.DataFrame) -> Chart:
             axes.hlines(rows, shown[f"{kind}_lower"], shown[f"{kind}_upper"], color=colour, lw=1.4)
             axes.plot(shown[kind], rows, "o", color=colour, clip_on=False)
         axes.set_xlim(left=min(0, shown["first_lower"].min()))
-        drawing.key(axes, [("● first order", drawing.BLUE), ("● total", drawing.ORANGE)])
+        keys = [("● first order", drawing.BLUE), ("● total", drawing.ORANGE)]
+        if is_joined:
+            axes.plot(shown["first_joint"], np.arange(len(shown)), "D", color="black", ms=4, clip_on=False)
+            keys.append(("◆ joint law", "black"))
+        drawing.key(axes, keys)
         return figure
 
     caption = "First order is what an input does alone, and total adds its interactions. Lines are intervals."
+    if is_joined:
+        caption += " Under the joint law, an input also gets the share of those that move with it."
     if len(shown) < len(table):
         caption += f" These are the first {len(shown)} of {len(table)} inputs."
     return Chart("sobol-indices", "Sobol indices", caption, table, draw)

@@ -127,9 +127,8 @@ def _map(table: pd.DataFrame, target: str, goal: Goal) -> Chart:
 
     title = f"Best predicted {target}, by {table['row_factor'].iloc[0]} and {table['column_factor'].iloc[0]}"
     caption = (
-        "A dot marks a cell that was tried. A ring marks one that is proposed, and has the colour of "
-        "its best "
-        "proposed run. Grey cells are ruled out."
+        "A dot marks a cell that was tried. A ring marks one that is proposed, and has the colour of its "
+        "best proposed run. Grey cells are ruled out."
     )
     if len(cells) < len(table):
         caption += " Only the most promising levels are shown."
