@@ -49,7 +49,7 @@ def read_curves(X: Any, y: Any, curve: bool | str, categorical: Any, fewest: int
 
 
 def curve_dataset(table: CurveTable, read: Callable[[Any, Any], Dataset], named: bool) -> Dataset:
-    """The inputs, as `read` gives them with each curve's mean for a result. The bounds hold for all points."""
+    """The inputs, as `read` gives them with each curve's mean for a result. Bounds hold for all points."""
     for summary in (np.min, np.max, np.mean):
         dataset = read(
             table.X, pd.Series(summary(table.curves, axis=1), table.X.index, name=table.axis.target)

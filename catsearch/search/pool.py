@@ -66,6 +66,7 @@ class CandidatePool:
         self.space, self.options, self.seed, self.journal, self.stated = space, options, seed, journal, stated
         self.candidates: dict[Structure, Candidate] = {}
         self._parents: dict[Structure, Parent] = {}
+        self._reached: dict[tuple[Candidate, Move], Structure | None] = {}
 
     def out_of_time(self) -> bool:
         return self.options.clock.expired()
@@ -120,9 +121,9 @@ class CandidatePool:
         self, candidate: Candidate, move: Move, structure: Structure, patient: bool = False
     ) -> Candidate:
         """Fit what the move made of the candidate, starting from the candidate's own fit."""
-        parent, parent_fit = self.parent(candidate), candidate.fitted
 
         def starts(likelihood: Likelihood) -> list[np.ndarray]:
+            parent, parent_fit = self.parent(candidate), candidate.fitted
             if likelihood.has_sites and (structure.link, structure.output) == (
                 parent.structure.link,
                 parent.structure.output,
@@ -145,7 +146,9 @@ class CandidatePool:
 
     def step(self, candidate: Candidate, move: Move) -> Candidate:
         """The child, or the candidate itself where the move does not apply or fails."""
-        structure = self.parent(candidate).apply(move) if candidate.fit else None
+        if (candidate, move) not in self._reached:  # recipes share their first moves
+            self._reached[candidate, move] = self.parent(candidate).apply(move) if candidate.fit else None
+        structure = self._reached[candidate, move]
         child = candidate if structure is None else self.child(candidate, move, structure, patient=True)
         return child if child.fit else candidate
 
