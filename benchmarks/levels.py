@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -43,18 +44,15 @@ def _calibration(seeds: range, preset: str) -> str:
             for seed in seeds
         ]
     )
-    bins = pd.cut(pairs["together"], [0, 0.1, 0.3, 0.5, 0.7, 0.9, 1], include_lowest=True, precision=1)
+    edges = [0, 0.1, 0.3, 0.5, 0.7, 0.9, 1]
+    names = [f"{low:.1f} to {high:.1f}" for low, high in pairwise(edges)]
+    bins = pd.cut(pairs["together"], edges, labels=names, include_lowest=True).rename("Given")
     columns = {
         "Pairs": ("true", "size"),
         "Mean probability": ("together", "mean"),
         "Share together": ("true", "mean"),
     }
-    table = pairs.groupby(bins, observed=True).agg(**columns)
-    return markdown(
-        table.set_axis([f"{abs(one.left):.1f} to {one.right:.1f}" for one in table.index]).rename_axis(
-            "Given"
-        )
-    )
+    return markdown(pairs.groupby(bins, observed=True).agg(**columns))
 
 
 def _answers(model, factor: str, labels: list[str], groups: list[list[int]]) -> dict[str, float]:
