@@ -150,3 +150,14 @@ def test_a_stated_partition_never_overturns_the_groups_that_the_runs_show():
     table, labels = level_table("three groups of curves", 0)  # two of its groups are nearly alike
     model = fitted(table, near=[labels[3::3], [*labels[1::3], labels[0]], labels[2::3]])
     assert verdicts(model) != {"near": "supported"} and model.grouping("u")["finding"] == "groups"
+
+
+def test_an_order_that_the_runs_show_is_supported_despite_a_distant_level():
+    rng = np.random.default_rng(0)
+    x, code = rng.uniform(0, 1, 40), np.arange(40) % 5
+    y = np.array([-40, 1.0, 1.6, 2.1, 3.0])[code] * (1 + x) + np.sin(4 * x)
+    X = pd.DataFrame({"x": x, "u": np.array(list("abcde"))[code]})
+    claims = [{"name": order, "factor": "u", "order": list(order)} for order in ("abcde", "adcbe")]
+    model = CatSearchRegressor("fast", SearchSpace(hypotheses=claims)).fit(X, y)
+    right, wrong = model.hypotheses_["verdict"]
+    assert right == "supported" and wrong != "supported"

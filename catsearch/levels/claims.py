@@ -30,8 +30,19 @@ def _contradict(memberships: np.ndarray, stated: np.ndarray) -> np.ndarray:
     return (same & ~same_group(stated)).any(axis=-1) & ~same.all(axis=-1)
 
 
-def judged(claim: Claim, partitions: Partitions | None) -> dict[str, Any]:
-    """The verdict, and the log Bayes factors behind it. With no partitions, the runs could tell nothing."""
+def _is_along(order: tuple, path: np.ndarray) -> bool:
+    return order in (tuple(path), tuple(path[::-1]))
+
+
+def _log_orders(count: int) -> float:
+    return float(gammaln(count + 1) - np.log(2))
+
+
+def judged(claim: Claim, partitions: Partitions | None, shown: np.ndarray | None = None) -> dict[str, Any]:
+    """The verdict, and the log Bayes factors behind it. With no partitions, the runs could tell nothing.
+
+    `shown` is the order that the levels' responses show of themselves, if there is one.
+    """
     gain, lead, agreed = np.nan if partitions is None else 0.0, np.nan, True
     if partitions is not None and claim.content is not None:
         if claim.kind == "groups":
@@ -45,9 +56,12 @@ def judged(claim: Claim, partitions: Partitions | None) -> dict[str, Any]:
             agreed = 1 < len(set(best)) < len(best) and not _contradict(best, claim.membership)
         else:
             evidence, path = partitions.path_evidence(np.array(claim.content), True), partitions.best_path[0]
-            if claim.content not in (tuple(path), tuple(path[::-1])):
-                lead = evidence - partitions.path_evidence(path, True) + gammaln(len(path) + 1) - np.log(2)
+            if not _is_along(claim.content, path):
+                lead = evidence - partitions.path_evidence(path, True) + _log_orders(len(path))
         gain = evidence - max(partitions.no_effect, partitions.apart)
+        if claim.kind == "order" and shown is not None and _is_along(claim.content, shown):
+            # Unrelated levels would fall into the stated order once among all orders.
+            gain, lead = max(gain, _log_orders(len(shown))), np.nan
     if np.isnan(gain):
         verdict = "untested"
     elif gain < -DECISIVE or lead < -DECISIVE:

@@ -107,7 +107,9 @@ class FactorStudy:
 
     @cached_property
     def verdicts(self) -> dict[str, dict[str, Any]]:
-        return {claim.name: judged(claim, self.partitions) for claim in self.claims}
+        asked = self.partitions is not None and any(claim.kind == "order" for claim in self.claims)
+        shown = supported_order(self.responses, None) if asked else None
+        return {claim.name: judged(claim, self.partitions, shown) for claim in self.claims}
 
     def within(self, factor: int, level: int) -> Partitions | None:
         """The posterior for the effects at one level of another factor."""
