@@ -271,6 +271,17 @@ def test_format_2_keeps_its_answers(name, retuned):
     np.testing.assert_allclose(predicted[expected.columns], expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["networks", "outputs", "curves", "descriptors", "conditional", "fidelity"])
+@pytest.mark.filterwarnings("ignore:.*no training run had")
+def test_format_3_keeps_its_answers(name, retuned):
+    """Synthetic too, and never made again."""
+    expected = json.loads((DATA / "format_3" / "answers.json").read_bytes())[name]
+    retuned()
+    model, rows = catsearch.load(DATA / "format_3" / f"{name}.catsearch"), pd.DataFrame(expected["rows"])
+    np.testing.assert_allclose(model.predict(rows), expected["mean"], atol=1e-5)
+    np.testing.assert_allclose(model.predict_interval(rows), expected["interval"], atol=1e-4)
+
+
 def test_groups_saved_in_format_2_are_still_a_finding(tmp_path):
     path = Path(shutil.copy(DATA / "format_2" / "searched.catsearch", tmp_path))
 
