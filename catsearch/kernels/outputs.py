@@ -150,7 +150,8 @@ class Power(Log):
 
     def bend(self, u: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rate = self._rate(theta)
-        return np.expm1(rate * u) / rate, np.exp(rate * u)
+        exponent = np.minimum(rate * u, 300)  # results that hardly vary put the knees very far out
+        return np.expm1(exponent) / rate, np.exp(exponent)
 
     def _unbend(self, t: np.ndarray, theta: np.ndarray) -> np.ndarray:
         rate = self._rate(theta)

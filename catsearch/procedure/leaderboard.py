@@ -36,11 +36,11 @@ def leaderboard(
     table["pareto"] = on_front(table, front, ties=False)
     if len(errors := pd.Series([row.get("error") for row in rows], dtype=float).dropna()):
         # The one-standard-error rule of Breiman et al. (1984).
-        good = table.loc[errors.index[errors <= errors.min() * rows[errors.idxmin()]["noise_margin"]]]
-        table.loc[
-            good.sort_values(["n_parameters", "pareto", "loo_rmse"], ascending=[True, False, True]).index[0],
-            "simplest",
-        ] = True
+        near = errors.index[errors <= errors.min() * rows[errors.idxmin()]["noise_margin"]]
+        # Errors that are tied on the front are tied here, or the simplest could be off it.
+        good = table[table["loo_rmse"] <= table.loc[near, "loo_rmse"].max()]
+        good = good.sort_values(["n_parameters", "pareto", "loo_rmse"], ascending=[True, False, True])
+        table.loc[good.index[0], "simplest"] = True
     return table, front
 
 

@@ -8,7 +8,7 @@ import io
 import re
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,6 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import blended_transform_factory
 
 from catsearch.report.labels import MOST_LETTERS, label, labels, room
-from catsearch.report.parts import Chart
 
 INK, GREY, PALE, BLUE, ORANGE = "#1f2933", "#8995a1", "#dde7f0", "#22639e", "#c8571b"
 PALETTE = [BLUE, ORANGE, "#23856d", "#8555a3", "#a8830f", "#b8457a", "#3b9bc4", "#5c6770"]
@@ -58,23 +57,23 @@ _LINE, _DIGIT = 0.135, 0.072  # inches
 _TICK_ROOM = 0.46  # inches between an axis and its name
 
 
-def svg(chart: Chart) -> str:
-    """The chart as a standalone <svg> element, whose labels are text."""
+def svg(draw: Callable[[], Figure], name: str, links: str) -> str:
+    """A standalone <svg> element whose labels are text. `links` goes before each id that it links to."""
     text = io.StringIO()
     # The salt keeps ids the same from run to run, and apart from those of the page's other figures.
     with (
         _ONE_AT_A_TIME,
-        style.context(["default", _STYLE, {"svg.hashsalt": chart.name}]),
+        style.context(["default", _STYLE, {"svg.hashsalt": name}]),
         warnings.catch_warnings(),
     ):
         # The viewer's fonts draw the text, so a letter that matplotlib's font lacks is no loss.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        figure = chart.draw()
+        figure = draw()
         for axes in figure.axes:
             _fit_ticks(axes)
         FigureCanvasSVG(figure).print_svg(text, metadata=metadata)
-    markup = text.getvalue().replace('href="#candidate-', f'href="#{chart.links}candidate-')
+    markup = text.getvalue().replace('href="#candidate-', f'href="#{links}candidate-')
     # matplotlib sends links to a new tab, but ours lead to rows of the same page.
     markup = re.sub(r'(<a [^>]*) target="_blank"', r"\1", markup)
     return re.sub(r'<g id="[^"]*"', "<g", re.sub(r">\n *<", "><", markup[markup.index("<svg") :]))

@@ -20,7 +20,7 @@ class Kept:
     """Each answer bears the stamp of the model that gave it, so a page never shows an earlier model's."""
 
     def __init__(self, model: Path, folder: Path | None = None) -> None:
-        self._folder = (folder or model.parent) / _FOLDER / model.name
+        self._folder = (folder or model.parent) / _FOLDER / model.stem  # unlike a model's name
         self.stamp = f"{__version__} {hashlib.sha256(model.read_bytes()).hexdigest()}"
 
     def path(self, key: str) -> Path:

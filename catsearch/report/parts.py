@@ -32,7 +32,7 @@ class Chart:
         """The picture, whose labels are text."""
         from catsearch.report.drawing import svg
 
-        return svg(self)
+        return svg(self.draw, self.name, self.links)
 
     _repr_svg_ = svg
 
