@@ -71,6 +71,8 @@ def test_a_copula_constraints_and_forbidden_rows_shape_the_law(model):
     # The squared correlation of a with a + b is (1 + 0.6) / 2.
     assert indices["first_joint"].tolist() == pytest.approx([0.8, 0.8], abs=0.02)
     assert indices["first"].tolist() == pytest.approx([0.5, 0.5], abs=0.02)
+    chart = model.outputs_["sum"].figures(sensitivity=indices)["sobol-indices"]
+    assert chart.draw().axes[0].get_xlim()[1] > indices["first_joint"].max()
     cut = {"inputs": NORMAL, "forbidden": [{"a": {"high": 0}}], "constraints": ["b >= 0"]}
     assert propagate(model, cut, **QUICK).quantile(0.001).estimate > 0
     blend = {"inputs": {name: {"low": 0, "high": 2} for name in "ab"}, "constraints": ["a + b = 1"]}

@@ -35,11 +35,11 @@ def _indices(table: pd.DataFrame) -> Chart:
             axes.hlines(rows, 0, shown[kind], color=colour, lw=min(6, 70 / len(shown)), alpha=0.2)
             axes.hlines(rows, shown[f"{kind}_lower"], shown[f"{kind}_upper"], color=colour, lw=1.4)
             axes.plot(shown[kind], rows, "o", color=colour, clip_on=False)
-        axes.set_xlim(left=min(0, shown["first_lower"].min()))
         keys = [("● first order", drawing.BLUE), ("● total", drawing.ORANGE)]
         if is_joined:
             axes.plot(shown["first_joint"], np.arange(len(shown)), "D", color="black", ms=4, clip_on=False)
             keys.append(("◆ joint law", "black"))
+        axes.set_xlim(left=min(0, shown["first_lower"].min()))
         drawing.key(axes, keys)
         return figure
 
