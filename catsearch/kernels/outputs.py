@@ -76,8 +76,7 @@ class Output(ABC):
         return t + (y - inside) * slope, slope
 
     def inverse(self, t: np.ndarray, theta: np.ndarray, knees: np.ndarray) -> np.ndarray:
-        ends, slope = self.bend(self._reduce(knees), theta)
-        slope = slope * self._reduce_slope(knees)
+        ends, slope = self.forward(knees, theta, knees)
         inside = np.clip(t, *ends)
         beyond = t - inside
         return self._restore(self._unbend(inside, theta)) + beyond / np.where(beyond < 0, *slope)

@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import gammaln, logsumexp
+from scipy.special import logsumexp
 
 from catsearch.gp.criteria import DECISIVE
-from catsearch.levels.partitions import PRIOR, WIDTHS, Partitions, same_group
+from catsearch.levels.partitions import PRIOR, WIDTHS, Partitions, log_orders, same_group
 
 
 class Claim(NamedTuple):
@@ -34,10 +34,6 @@ def _is_along(order: tuple, path: np.ndarray) -> bool:
     return order in (tuple(path), tuple(path[::-1]))
 
 
-def _log_orders(count: int) -> float:
-    return float(gammaln(count + 1) - np.log(2))
-
-
 def judged(claim: Claim, partitions: Partitions | None, shown: np.ndarray | None = None) -> dict[str, Any]:
     """The verdict, and the log Bayes factors behind it. With no partitions, the runs could tell nothing.
 
@@ -57,11 +53,11 @@ def judged(claim: Claim, partitions: Partitions | None, shown: np.ndarray | None
         else:
             evidence, path = partitions.path_evidence(np.array(claim.content), True), partitions.best_path[0]
             if not _is_along(claim.content, path):
-                lead = evidence - partitions.path_evidence(path, True) + _log_orders(len(path))
+                lead = evidence - partitions.path_evidence(path, True) + log_orders(len(path))
         gain = evidence - max(partitions.no_effect, partitions.apart)
         if claim.kind == "order" and shown is not None and _is_along(claim.content, shown):
             # Unrelated levels would fall into the stated order once among all orders.
-            gain, lead = max(gain, _log_orders(len(shown))), np.nan
+            gain, lead = max(gain, log_orders(len(shown))), np.nan
     if np.isnan(gain):
         verdict = "untested"
     elif gain < -DECISIVE or lead < -DECISIVE:

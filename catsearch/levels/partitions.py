@@ -31,6 +31,11 @@ def same_group(memberships: np.ndarray) -> np.ndarray:
     return memberships[..., first] == memberships[..., second]
 
 
+def log_orders(count: int) -> float:
+    """The log of the number of orders of so many levels, in which a reversed one is the same."""
+    return float(gammaln(count + 1) - np.log(2))
+
+
 class Partitions:
     """`paths` are orders worth considering, and `stated` are the user's own partitions."""
 
@@ -77,7 +82,7 @@ class Partitions:
         """The likeliest order that was found, and its evidence times its prior among all orders."""
         paths = [seriate(distances(self.spreads[0].means)), *self._paths]
         found = [self.path_evidence(path) for path in paths]
-        return paths[int(np.argmax(found))], max(found) - float(gammaln(self.count + 1) - np.log(2))
+        return paths[int(np.argmax(found))], max(found) - log_orders(self.count)
 
     def _searched(self) -> list[tuple[np.ndarray, np.ndarray]]:
         rng, found = np.random.default_rng(0), []
