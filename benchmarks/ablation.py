@@ -3,7 +3,7 @@
 import argparse
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +18,10 @@ from benchmarks.cases import Case, cases, scores_of
 from benchmarks.pages import REPORTS, markdown
 from catsearch import CatSearchRegressor, SearchSpace
 from catsearch.ensemble.calibration import Calibration
+from catsearch.heuristics import OPTIMISM
+from catsearch.members import Networks, Ridges
 from catsearch.procedure.presets import PRESETS
+from catsearch.search.journal import fingerprint
 
 
 class Switch(NamedTuple):
@@ -42,6 +45,9 @@ SWITCHES = {
     ),
     "no calibration": Switch({"procedure.validation.calibration_from": lambda *_: Calibration(1.0, 1e-3)}),
     "no allowance for optimism": Switch({"heuristics.OPTIMISM": 0.0}),
+    "that allowance is the same on many runs": Switch(
+        {"procedure.calibrate.optimism": lambda leverage, _: OPTIMISM * leverage}
+    ),
     "no tail for leverage": Switch({"heuristics.TAIL_PER_LEVERAGE": 0.0}),
     "calibration may shrink the noise freely": Switch({"heuristics.NOISE_KEPT": 0.0}),
     "the committee has constant noise": Switch({"ensemble.average.Ensemble._noise_sizes": None}),
@@ -56,20 +62,41 @@ SWITCHES = {
     ),
     "no charge for writing off results": Switch({"heuristics.WRITTEN_OFF": np.inf}),
     "no networks": Switch(space={"networks": False}),
+    "no ridges": Switch(space={"ridges": False}),
     "no links": Switch(space={"links": ["identity"]}),
     "constant noise only": Switch(space={"noise": []}),
 }
-# The refits of the shortlist change no prediction.
+# Neither the refits of the shortlist nor the rival forest change any prediction.
 _WITHOUT_REFITS = {"balanced": PRESETS["balanced"]._replace(shortlist=0)}
+
+
+def _no_forest(runs, new, seed) -> np.ndarray:
+    return np.zeros(new.n_rows)
+
+
+def _remembering(fit: Callable) -> Callable:
+    """The same fit of networks or ridges, done once for the same runs and scales."""
+    found = {}
+
+    def remembered(runs, seed, transform, logged):
+        key = fingerprint(runs, seed, transform and (transform.output.name, transform.theta.tolist()), logged)
+        if key not in found:
+            found[key] = fit(runs, seed, transform, logged)
+        return found[key]
+
+    return remembered
 
 
 def measure(suite: str, case: Case, names: list[str]) -> list[dict[str, object]]:
     """The switches share one checkpoint, so a structure that two of them try is fitted once."""
-    rows = []
+    rows, fits = [], {kind: _remembering(kind.fit) for kind in (Networks, Ridges)}
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         for name in names:
             with ExitStack() as stack:
                 stack.enter_context(mock.patch.dict(PRESETS, _WITHOUT_REFITS))
+                stack.enter_context(mock.patch("catsearch.procedure.folds.forest_predictions", _no_forest))
+                for kind, fit in fits.items():
+                    stack.enter_context(mock.patch.object(kind, "fit", fit))
                 for target, value in SWITCHES[name].patches.items():
                     stack.enter_context(mock.patch(f"catsearch.{target}", value))
                 model = CatSearchRegressor(space=SearchSpace(**SWITCHES[name].space), n_jobs=1)

@@ -38,7 +38,7 @@ MOST_INPUTS_IN_SUM = {"main effects": 8, "by input": 5, "by pair": 4}
 
 # --- What a table can afford.
 
-PARAMETERS_PER_RUN, MOST_PARAMETERS = 0.85, 250  # of one level kernel
+PARAMETERS_PER_RUN, MOST_PARAMETERS = 0.85, 250  # of one level kernel; the first holds for ridges too
 JACOBIAN_PER_SQUARED_ITERATION = 1200  # a line of 90 levels just fits under fast, and of 225 under thorough
 RUNS_PER_TREND_FUNCTION, MOST_TREND_FUNCTIONS = 2.5, 150
 RUNS_PER_NOISE_PARAMETER = 5
@@ -47,9 +47,9 @@ FEWEST_RUNS_FOR_FITTED_OUTPUT = 10
 MANY_INPUTS = 12  # past which the baselines are screened
 PRIMARY_INPUTS = 6  # that get length-scales of their own in a screened baseline
 MOST_FIDELITIES = 3  # levels of a factor that is tried as coarse and fine runs without being named so
-NETWORK_RUNS = (30, 400)  # between which networks are tried
+DIRECTED_RUNS = (30, 400)  # between which networks and ridges are tried
+DIRECTED_ERRORS = (0.01, 0.6)  # of the leader, over the deviation of y, between which they are tried
 NETWORK_WEIGHTS = 500  # at most, in one network
-NETWORK_ERRORS = (0.01, 0.6)  # of the leader, over the deviation of y, between which networks are tried
 ROWS_GROWTH = 3  # from one rung of successive halving to the next
 
 # --- Ranking, weighing and calibrating. docs/methods.md gives the formulas in which these stand.
@@ -65,11 +65,11 @@ COMMITTEE_SHARE = 0.6  # of the weight, before discounts and before held-out row
 TOLERATED_LOSS = 3.0  # times the leaders' loss, which is flattered by their having been chosen
 DISCOUNT_POWER = 3
 CHALLENGER_POWER = 1.5  # on the ratio of squared errors, in a challenger's odds against all the rest
-NOISY_NETWORKS = 3.0  # the growth of that ratio for networks whose variance is all noise
+NOISY_DIRECTIONS = 3.0  # the growth of that ratio for networks or ridges whose variance is all noise
 CHALLENGER_ODDS = 0.5  # at equal errors
 PRIOR_ROWS = 30.0  # the held-out rows that count as much as the prior weights
 SMALLEST_WEIGHT = 0.01  # a member with less costs time in every prediction, and changes none
-OPTIMISM = 1.4  # of the runs' own residuals: the log of their shortfall, per unit of leverage
+OPTIMISM = 1.4  # of the runs' own residuals: the log of their shortfall per unit of leverage, on few runs
 TAIL_PER_LEVERAGE = 1.0
 NOISE_KEPT = 0.4  # the share of the fitted noise variance below which no calibration shrinks
 HELD_OUT_WEIGHT = 0.3  # of a held-out residual beside one of the model's own

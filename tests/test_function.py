@@ -60,8 +60,8 @@ def test_networks_follow_a_front_across_the_axes_and_say_where_it_is(tmp_path):
         X = pd.DataFrame(np.random.default_rng(seed).random((rows, 4)), columns=list("abcd"))
         return X, np.tanh(14 * (X["a"] - X["b"] + 0.5 * X["c"] - 0.6)) + 0.3 * X["d"]
 
-    (X, y), model = runs(300, 1), CatSearchRegressor("fast").fit(*runs(100, 0))
-    without = CatSearchRegressor("fast", SearchSpace(networks=False)).fit(*runs(100, 0))
+    (X, y), model = runs(300, 1), CatSearchRegressor("fast", SearchSpace(ridges=False)).fit(*runs(100, 0))
+    without = CatSearchRegressor("fast", SearchSpace(networks=False, ridges=False)).fit(*runs(100, 0))
     assert 1 - model.score(X, y) < (1 - without.score(X, y)) / 3
     assert "it climbs steeply as" in (text := " ".join(model.verdict())) and "b falls" in text
     lower, upper = model.predict_interval(X).T

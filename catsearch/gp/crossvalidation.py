@@ -60,20 +60,26 @@ def leave_one_out(likelihood: Likelihood, state: State) -> tuple[np.ndarray, np.
 def leave_one_out_with_refit(
     likelihood: Likelihood, state: State
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`leave_one_out`, and each run's leverage on the hyperparameters.
+    """`leave_one_out`, and each run's leverage on the hyperparameters."""
+    Q, alpha = likelihood.precision(state)
+    variates = likelihood.variates(state, alpha, likelihood.jacobians(state))
+    precision = likelihood.layout.prior.precision(state.theta)
+    return with_leverage(likelihood.runs, Q, alpha, variates, precision, state.variance)
+
+
+def with_leverage(
+    runs: Runs, Q: np.ndarray, alpha: np.ndarray, variates: np.ndarray, prior: np.ndarray, scale: float = 1.0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Residuals, variances and leverages, for a covariance of `scale` Q⁻¹ and these `prior` precisions.
 
     To first order a hyperparameter acts as one more trend function. Estimating them all again
     without a run then divides its residual and its variance by one minus that leverage.
     """
-    Q, alpha = likelihood.precision(state)
-    variates = likelihood.variates(state, alpha, likelihood.jacobians(state))
     projected = variates @ Q
-    information = projected @ variates.T / state.variance
-    information += np.diag(
-        likelihood.layout.prior.precision(state.theta) + 1e-9 * np.abs(information.diagonal())
-    )
-    solved, variances = without_blocks(likelihood.runs, Q, np.vstack([alpha, projected]))
-    slopes, variances = solved[1:], state.variance * variances
+    information = projected @ variates.T / scale
+    information += np.diag(prior + 1e-9 * np.abs(information.diagonal()))
+    solved, variances = without_blocks(runs, Q, np.vstack([alpha, projected]))
+    slopes, variances = solved[1:], scale * variances
     leverage = np.sum(slopes * np.linalg.solve(information, slopes), axis=0) / variances
     return solved[0], variances, np.clip(leverage, 0, MOST_LEVERAGE)
 

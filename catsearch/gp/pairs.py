@@ -37,7 +37,7 @@ def _power_of_two(_: Any, shifted: Any) -> Any:
     return types.float64(types.float64), build
 
 
-def _decay(x: float) -> float:
+def decay(x: float) -> float:
     """exp(-x) for x ≥ 0, to the last bit or so. Unlike libm's, it vectorises.
 
     It stops falling at x = 300, because products of still smaller numbers are subnormal, and slow.
@@ -53,7 +53,7 @@ def _decay(x: float) -> float:
     return series * _power_of_two(shifted)  # type: ignore[call-arg]
 
 
-_decay = compiled(_decay, forceinline=True)
+decay = compiled(decay, forceinline=True)
 
 
 def _numeric_row(
@@ -81,7 +81,7 @@ def _numeric_row(
                 exponent[j] += r
                 row[j] *= 1 + r * (linear + r * quadratic)
     for j in range(first, n):
-        row[j] = row[j] * _decay(exponent[j]) if exponent[j] < 300 else 0.0
+        row[j] = row[j] * decay(exponent[j]) if exponent[j] < 300 else 0.0
 
 
 _numeric_row = compiled(_numeric_row, forceinline=True, _nrt=False)

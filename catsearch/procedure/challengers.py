@@ -6,8 +6,10 @@ import numpy as np
 
 from catsearch import heuristics
 from catsearch.clock import Clock
-from catsearch.members import Borrowing, GaussianProcess, Member, Networks
+from catsearch.members import Borrowing, GaussianProcess, Member, Networks, Ridges
+from catsearch.members.directed import Directed
 from catsearch.members.networks import shape_for
+from catsearch.members.ridges import layout_for
 from catsearch.space.definition import SearchSpace
 
 
@@ -16,12 +18,21 @@ def challengers(leader: GaussianProcess, space: SearchSpace, seed: int, clock: C
     with suppress(FloatingPointError, np.linalg.LinAlgError), np.errstate(all="ignore"):
         if runs.donor is not None and not clock.expired():
             found["borrowing"] = Borrowing.fit(runs, seed)
-        if space.networks and _suits_networks(leader) and not clock.expired():
+        room = _leaves_room(leader)
+        if (
+            space.networks
+            and room
+            and shape_for(runs).size <= heuristics.NETWORK_WEIGHTS
+            and not clock.expired()
+        ):
             found["networks"] = Networks.fit(runs, seed, None, structure.logged)
             if structure.output != "none":
                 found["transformed networks"] = Networks.fit(
                     runs, seed + 1, leader.transform, structure.logged
                 )
+        few = layout_for(runs).size <= heuristics.PARAMETERS_PER_RUN * len(runs)
+        if space.ridges and room and few and not clock.expired():
+            found["ridges"] = Ridges.fit(runs, seed, leader.transform, structure.logged)
     return found
 
 
@@ -33,22 +44,21 @@ def left_out_error(member: Member) -> float:
 
 
 def error_ratio(member: Member, leader: Member) -> float:
-    """Of their squared errors. A network that takes the runs for noisy has learned some of that noise."""
+    """Of their squared errors. Directions that are fitted to noisy runs have learned some of that noise."""
     ratio = left_out_error(member) / max(left_out_error(leader), 1e-30)
-    if not isinstance(member, Networks):
+    if not isinstance(member, Directed):
         return ratio
     noise = np.median(member.noise_variance(member.runs.points) / member.left_out.variance)
-    return ratio * (1 + heuristics.NOISY_NETWORKS * float(noise))
+    return ratio * (1 + heuristics.NOISY_DIRECTIONS * float(noise))
 
 
-def _suits_networks(leader: GaussianProcess) -> bool:
-    """They pay where a Gaussian process is neither nearly perfect nor lost in noise."""
-    runs, (fewest, most), (least, largest) = leader.runs, heuristics.NETWORK_RUNS, heuristics.NETWORK_ERRORS
+def _leaves_room(leader: GaussianProcess) -> bool:
+    """Fitted directions pay where a Gaussian process is neither nearly perfect nor lost in noise."""
+    runs, (fewest, most), (least, largest) = leader.runs, heuristics.DIRECTED_RUNS, heuristics.DIRECTED_ERRORS
     return bool(
         fewest <= len(runs) <= most
         and runs.varying_inputs
         and runs.noise_std is None
         and not runs.descriptors
-        and shape_for(runs).size <= heuristics.NETWORK_WEIGHTS
         and least**2 < left_out_error(leader) < largest**2
     )

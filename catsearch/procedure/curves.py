@@ -10,7 +10,6 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
-from catsearch import heuristics
 from catsearch.clock import Clock
 from catsearch.curves.basis import Basis, recipes
 from catsearch.curves.model import Curves, HeldOutCurves
@@ -23,6 +22,7 @@ from catsearch.gp.threads import one_thread
 from catsearch.members import GaussianProcess
 from catsearch.model.fitted import Model
 from catsearch.procedure import presets
+from catsearch.procedure.calibrate import optimism
 from catsearch.procedure.fitting import searched_model
 from catsearch.procedure.result import Request
 from catsearch.procedure.splits import Split, own_splits
@@ -32,7 +32,7 @@ from catsearch.space.definition import SearchSpace
 
 _ROWS_FOR_CHOICE, _POINTS_FOR_SCORES = 300, 400
 _FEWEST_TRIALS, _FOLD_SHARE = 3, 0.3
-_WORTH_NETWORKS = 0.1  # of the largest error that any score causes
+_WORTH_DIRECTIONS = 0.1  # of the largest error that any score causes
 _HANDICAP = 1.25  # on the squared error, for each step beyond plain components, since pilots are noisy
 _EXAMPLES = (0.1, 0.35, 0.6, 0.8, 0.95, 1.0)  # quantiles of the held-out curves' errors
 
@@ -84,7 +84,8 @@ def _parts(
     for k, (name, scores) in enumerate(zip(basis.names, basis.encode(curves).T, strict=True)):
         changes = {
             "trials": max(round(trials * np.sqrt(needs[k])), min(_FEWEST_TRIALS, trials)),
-            "networks": request.space.networks and bool(needs[k] >= _WORTH_NETWORKS),
+            "networks": request.space.networks and bool(needs[k] >= _WORTH_DIRECTIONS),
+            "ridges": request.space.ridges and bool(needs[k] >= _WORTH_DIRECTIONS),
             "outliers": False,  # every score must keep every run
         }
         left = max(clock.length - clock.elapsed(), 1e-3) / (len(basis.names) - k)
@@ -213,7 +214,7 @@ def curve_model(
         mean, deviation = np.stack([part.ensemble.left_out().moments() for part in model.parts], axis=2)
     own = _calibration([_Predicted(curves, *model.basis.moments(mean, deviation))], model.limits)
     leverage = np.mean([part.ensemble.leader.left_out.leverage.mean() for part in model.parts])
-    choices = [own._replace(scale=own.scale * float(np.exp(heuristics.OPTIMISM * leverage)))]
+    choices = [own._replace(scale=own.scale * float(np.exp(optimism(float(leverage), len(runs)))))]
     choices += [_calibration(folds, model.limits)] if folds else []
     calibration = max(choices, key=lambda one: float(one.stretch(np.array(1.96))))
     model = replace(model, calibration=calibration, held_out=_held_out(model, folds) if folds else None)

@@ -63,6 +63,7 @@ class SearchSpace(_Section):
     noise: tuple[str, ...] = NOISE_SOURCES
     outliers: bool = True
     networks: bool = True
+    ridges: bool = True
     log_inputs: bool = True
     warp_inputs: bool = True
     sums: bool = True
