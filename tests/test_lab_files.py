@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import struct
 import zipfile
 
 import numpy as np
@@ -358,9 +359,20 @@ def open_document(rows):
     return content.getvalue()
 
 
+def binary_workbook(cells):
+    """The records of an xlsb sheet with a number at each row and column, counted from 0."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr("xl/workbook.bin", b"")
+        records = [struct.pack("<BBI13xBBI4xd", 0, 17, row, 5, 16, column, 1.0) for row, column in cells]
+        archive.writestr("xl/worksheets/sheet1.bin", b"\x91\x01\x00" + b"".join(records))
+    return content.getvalue()
+
+
 ONE = 'office:value-type="float" office:value="1"'
 SWOLLEN = {
     "stray cell": (lambda: workbook(ROWS, [("Z1048576", " ")]), "row 1,048,576 and column Z"),
+    "stray binary cell": (lambda: binary_workbook([(0, 0), (1_048_575, 25)]), "row 1,048,576 and column Z"),
     "repeated cell": (lambda: open_document([(1_000_000, 1000, ONE)]), "row 1,000,000"),
     "padding": (
         lambda: rezipped(workbook(ROWS), lambda part: part + b" " * 4_000_000),

@@ -271,7 +271,9 @@ def test_format_2_keeps_its_answers(name, retuned):
     np.testing.assert_allclose(predicted[expected.columns], expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["networks", "outputs", "curves", "descriptors", "conditional", "fidelity"])
+@pytest.mark.parametrize(
+    "name", ["networks", "ridges", "outputs", "curves", "descriptors", "conditional", "fidelity"]
+)
 @pytest.mark.filterwarnings("ignore:.*no training run had")
 def test_format_3_keeps_its_answers(name, retuned):
     """Synthetic too, and never made again."""

@@ -17,6 +17,8 @@ from catsearch.errors import InputError
 
 _SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ADDRESS = re.compile(r"([A-Z]+)(\d+)")
+_BINARY_SHEET = re.compile(r"xl/worksheets/[^/]+\.bin")
+_ROW_RECORD, _FILLED_CELL_RECORDS = 0, range(2, 12)  # of the xlsb format
 
 
 def is_workbook(content: bytes) -> bool:
@@ -87,7 +89,7 @@ class _Survey:
 
 
 def _surveys(content: bytes, path: Path, wanted: str | None) -> dict[str, _Survey]:
-    """By sheet, for xlsx and ods. The reader takes memory for the whole rectangle that the cells span."""
+    """By sheet, for xlsx, xlsb and ods. The reader takes memory for the whole rectangle that the cells span."""
     if not content.startswith(_SIGNATURES[0]):
         return {}
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -96,6 +98,9 @@ def _surveys(content: bytes, path: Path, wanted: str | None) -> dict[str, _Surve
         surveys = {}
         if "xl/workbook.xml" in archive.namelist():
             surveys = dict(_excel_surveys(archive, wanted))
+        elif "xl/workbook.bin" in archive.namelist():
+            sheets = filter(_BINARY_SHEET.fullmatch, archive.namelist())
+            surveys = {Path(name).stem: _binary_survey(archive.open(name)) for name in sheets}
         elif "content.xml" in archive.namelist():
             surveys = dict(_open_document_surveys(archive.open("content.xml")))
     for name, survey in surveys.items():
@@ -145,6 +150,30 @@ def _excel_survey(part: IO[bytes], asks_to_calculate: bool) -> _Survey:
     if asks_to_calculate and not any_calculated:
         survey.unsaved += zeros
     return survey
+
+
+def _binary_survey(part: IO[bytes]) -> _Survey:
+    """Each record is a type, a length and a body, whose first four bytes give its row or its column."""
+    survey, row = _Survey(), 0
+    while (kind := _varint(part)) is not None:
+        place = int.from_bytes(part.read(_varint(part) or 0)[:4], "little") + 1
+        if kind == _ROW_RECORD:
+            row = place
+        elif kind in _FILLED_CELL_RECORDS:
+            survey.add(row, place)
+    return survey
+
+
+def _varint(part: IO[bytes]) -> int | None:
+    """Seven bits to a byte, the lowest first. None at the end of the part."""
+    value = 0
+    for shift in range(0, 28, 7):
+        if not (byte := part.read(1)):
+            return None
+        value |= (byte[0] & 0x7F) << shift
+        if byte[0] < 0x80:
+            break
+    return value
 
 
 def _open_document_surveys(part: IO[bytes]) -> Iterator[tuple[str, _Survey]]:
