@@ -89,7 +89,7 @@ class _Survey:
 
 
 def _surveys(content: bytes, path: Path, wanted: str | None) -> dict[str, _Survey]:
-    """By sheet, for xlsx, xlsb and ods. The reader takes memory for the whole rectangle that the cells span."""
+    """By sheet, for xlsx, xlsb and ods. The reader takes memory for the rectangle that the cells span."""
     if not content.startswith(_SIGNATURES[0]):
         return {}
     with zipfile.ZipFile(io.BytesIO(content)) as archive:

@@ -51,7 +51,7 @@ def estimate_seconds(
     name: str, n_rows: int, n_inputs: int, levels: Sequence[int] = (), curve: bool = False
 ) -> float:
     """A rough cost on one core of a recent computer, good to a factor of about three."""
-    most_levels, per_factor = max(levels, default=0), 1 + len(levels[1:]) / 4
+    most_levels, per_factor = max(levels, default=0), 1 + len(levels[1:]) / 2
 
     def step(rows: float) -> float:
         return _step_seconds(rows, n_inputs, most_levels)
