@@ -71,18 +71,19 @@ def numbers(column: pd.Series, remedy: str = "Correct the cell.") -> np.ndarray:
 
 def labels(column: pd.Series) -> tuple[np.ndarray, list[Label]]:
     """Codes and distinct labels, in order of first appearance, so that renaming levels changes no code."""
-    if (empty := column.isna().to_numpy()).any():
-        raise InputError(
-            f"Column {column.name!r}, row {_row(column, empty)[0]} is empty (NaN). "
-            "Give it a label, such as 'unknown', or drop the row."
-        )
     try:
         codes, distinct = pd.factorize(column)
     except TypeError as error:
         raise CellTypeError(f"Column {column.name!r} holds cells that are not labels: {error}.") from error
-    merged, _ = pd.factorize(np.array([label_key(label) for label in distinct], dtype=object))
-    first = np.unique(merged, return_index=True)[1]
-    return merged[codes], [as_label(distinct[i]) for i in first]
+    if (empty := codes < 0).any():
+        raise InputError(
+            f"Column {column.name!r}, row {_row(column, empty)[0]} is empty (NaN). "
+            "Give it a label, such as 'unknown', or drop the row."
+        )
+    levels: dict[str, tuple[int, Label]] = {}
+    found = [as_label(distinct[i]) for i in range(len(distinct))]  # iterating would widen a float32
+    merged = [levels.setdefault(label_key(label), (len(levels), label))[0] for label in found]
+    return np.array(merged, dtype=np.intp)[codes], [label for _, label in levels.values()]
 
 
 def holds_labels(column: pd.Series) -> bool:

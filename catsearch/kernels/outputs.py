@@ -7,7 +7,9 @@ A transform first brings y to a unit-free `u`, then bends it with its parameters
 """
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -70,16 +72,16 @@ class Output(ABC):
 
     def forward(self, y: np.ndarray, theta: np.ndarray, knees: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """t and dt/dy."""
-        inside = np.clip(y, *knees)
+        inside = np.minimum(np.maximum(y, knees[0]), knees[1])
         t, slope = self.bend(self._reduce(inside), theta)
         slope = slope * self._reduce_slope(inside)
         return t + (y - inside) * slope, slope
 
-    def inverse(self, t: np.ndarray, theta: np.ndarray, knees: np.ndarray) -> np.ndarray:
-        ends, slope = self.forward(knees, theta, knees)
-        inside = np.clip(t, *ends)
+    def inverse(self, t: np.ndarray, theta: np.ndarray, ends: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """`ends` and `slopes` are what `forward` gives at the knees."""
+        inside = np.minimum(np.maximum(t, ends[0]), ends[1])
         beyond = t - inside
-        return self._restore(self._unbend(inside, theta)) + beyond / np.where(beyond < 0, *slope)
+        return self._restore(self._unbend(inside, theta)) + beyond / np.where(beyond < 0, *slopes)
 
 
 class Identity(Output):
@@ -98,7 +100,7 @@ class Identity(Output):
     def forward(self, y: np.ndarray, theta: np.ndarray, knees: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self._reduce(y), self._reduce_slope(y)
 
-    def inverse(self, t: np.ndarray, theta: np.ndarray, knees: np.ndarray) -> np.ndarray:
+    def inverse(self, t: np.ndarray, theta: np.ndarray, ends: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         return self._restore(t)
 
 
@@ -218,7 +220,8 @@ class Asinh(Output):
         return np.array([-slope, gap * slope]), np.array([log_slope_change, 1 - gap * log_slope_change])
 
 
-class Transform(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Transform:
     """An output transform at its fitted parameters."""
 
     output: Output
@@ -230,7 +233,11 @@ class Transform(NamedTuple):
         return self.output.forward(y, self.theta, self.knees)
 
     def inverse(self, t: np.ndarray) -> np.ndarray:
-        return self.output.inverse(t, self.theta, self.knees)
+        return self.output.inverse(t, self.theta, *self._at_knees)
+
+    @cached_property
+    def _at_knees(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.forward(self.knees)
 
 
 UNCHANGED = Identity(np.array([-1.0, 1.0])).at(np.empty(0))  # a centre of 0 and a unit of 1

@@ -83,11 +83,10 @@ class Directed(Member):
         )
 
     def _scales_to_state(self) -> dict[str, Any]:
-        output, theta, knees = self.transform
         return {
-            "output": output.name,
-            "theta": theta.tolist(),
-            "knees": knees.tolist(),
+            "output": self.transform.output.name,
+            "theta": self.transform.theta.tolist(),
+            "knees": self.transform.knees.tolist(),
             "logged": self.logged,
         }
 
