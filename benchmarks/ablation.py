@@ -18,7 +18,6 @@ from benchmarks.cases import Case, cases, scores_of
 from benchmarks.pages import REPORTS, markdown
 from catsearch import CatSearchRegressor, SearchSpace
 from catsearch.ensemble.calibration import Calibration
-from catsearch.heuristics import OPTIMISM
 from catsearch.members import Networks, Ridges
 from catsearch.procedure.presets import PRESETS
 from catsearch.search.journal import fingerprint
@@ -45,9 +44,6 @@ SWITCHES = {
     ),
     "no calibration": Switch({"procedure.validation.calibration_from": lambda *_: Calibration(1.0, 1e-3)}),
     "no allowance for optimism": Switch({"heuristics.OPTIMISM": 0.0}),
-    "that allowance is the same on many runs": Switch(
-        {"procedure.calibrate.optimism": lambda leverage, _: OPTIMISM * leverage}
-    ),
     "no tail for leverage": Switch({"heuristics.TAIL_PER_LEVERAGE": 0.0}),
     "calibration may shrink the noise freely": Switch({"heuristics.NOISE_KEPT": 0.0}),
     "the committee has constant noise": Switch({"ensemble.average.Ensemble._noise_sizes": None}),

@@ -58,17 +58,12 @@ def log_likelihoods(predictive: Predictive, y: np.ndarray, shift: float = 0.0) -
     )
 
 
-def optimism(leverage: float, n_runs: int) -> float:
-    """The log of the factor by which a model's own residuals fall short, since it was chosen on them.
-
-    That grows with the runs' leverage on the hyperparameters. What a choice gains by luck is shared among
-    all runs, so it shrinks with their number.
-    """
-    return heuristics.OPTIMISM * leverage * min(heuristics.FEW_RUNS[0] / n_runs, 1.0)
-
-
 def own_residuals(ensemble: Ensemble) -> OwnResiduals | None:
-    """None if the runs can tell nothing."""
+    """None if the runs can tell nothing.
+
+    The structures were chosen with these runs in sight. The optimism that this leaves grows with the runs'
+    leverage on the hyperparameters, so the residuals are taken to be larger by that much.
+    """
     runs = ensemble.runs
     if runs.constant or len(runs) < _FEWEST_RUNS:
         return None
@@ -82,7 +77,7 @@ def own_residuals(ensemble: Ensemble) -> OwnResiduals | None:
     ]
     rows = np.flatnonzero(runs.scored)
     error = float(np.mean((runs.y - ensemble.weights @ medians)[rows] ** 2))
-    found = log_likelihoods(left_out.take(rows), runs.y[rows], optimism(leverage, len(rows)))
+    found = log_likelihoods(left_out.take(rows), runs.y[rows], heuristics.OPTIMISM * leverage)
     # Many exact runs would otherwise shrink the intervals of a few noisy ones to nothing.
     found[:, np.exp(2 * _LOG_SIZES) < heuristics.NOISE_KEPT * _noise_share(ensemble)] = -np.inf
     return OwnResiduals(found, leverage, error, len(rows) < len(runs))

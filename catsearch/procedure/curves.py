@@ -10,6 +10,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
+from catsearch import heuristics
 from catsearch.clock import Clock
 from catsearch.curves.basis import Basis, recipes
 from catsearch.curves.model import Curves, HeldOutCurves
@@ -22,7 +23,6 @@ from catsearch.gp.threads import one_thread
 from catsearch.members import GaussianProcess
 from catsearch.model.fitted import Model
 from catsearch.procedure import presets
-from catsearch.procedure.calibrate import optimism
 from catsearch.procedure.fitting import searched_model
 from catsearch.procedure.result import Request
 from catsearch.procedure.splits import Split, own_splits
@@ -214,7 +214,7 @@ def curve_model(
         mean, deviation = np.stack([part.ensemble.left_out().moments() for part in model.parts], axis=2)
     own = _calibration([_Predicted(curves, *model.basis.moments(mean, deviation))], model.limits)
     leverage = np.mean([part.ensemble.leader.left_out.leverage.mean() for part in model.parts])
-    choices = [own._replace(scale=own.scale * float(np.exp(optimism(float(leverage), len(runs)))))]
+    choices = [own._replace(scale=own.scale * float(np.exp(heuristics.OPTIMISM * leverage)))]
     choices += [_calibration(folds, model.limits)] if folds else []
     calibration = max(choices, key=lambda one: float(one.stretch(np.array(1.96))))
     model = replace(model, calibration=calibration, held_out=_held_out(model, folds) if folds else None)
