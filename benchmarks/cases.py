@@ -101,7 +101,7 @@ def score_peer(case: Case, name: str) -> dict[str, object]:
             predict = FITTERS[name](case.train, case.noisy)
             seconds = time.process_time() - start
             mean, std = predict(case.test.drop(columns="y"))
-        except (ArithmeticError, RuntimeError, ValueError):
+        except ArithmeticError, RuntimeError, ValueError:
             return row
     quantiles = mean[:, None] + std[:, None] * norm.ppf(PROBABILITIES)
     return row | {"fit_s": seconds} | scores(case.test["y"].to_numpy(), mean, quantiles)

@@ -16,7 +16,7 @@ class Clock:
     deadline: float = math.inf
 
     @classmethod
-    def lasting(cls, seconds: float | None) -> "Clock":
+    def lasting(cls, seconds: float | None) -> Clock:
         """From now, for so long, or without end."""
         now = time.time()
         return cls(now, math.inf if seconds is None else now + seconds)
@@ -31,11 +31,11 @@ class Clock:
     def expired(self) -> bool:
         return time.time() > self.deadline
 
-    def first(self, share: float) -> "Clock":
+    def first(self, share: float) -> Clock:
         """The opening share of this span."""
         return Clock(self.start, self.start + share * self.length)
 
-    def from_now(self, seconds: float = math.inf) -> "Clock":
+    def from_now(self, seconds: float = math.inf) -> Clock:
         """What is left of this span, or its next so many seconds."""
         now = time.time()
         return Clock(now, min(self.deadline, now + seconds))

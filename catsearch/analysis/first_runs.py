@@ -293,7 +293,7 @@ class _Plan:
             return numbers * _SAME_LEVEL ** (same - 1.0).sum(axis=1) + len(self.rows) * copy
 
         crowding = np.zeros(size) + sum(
-            likeness(size + row) for row in np.setdiff1d(np.arange(len(self.rows)), strays)
+            likeness(size + row) for row in np.setdiff1d(np.arange(len(self.rows)), strays).tolist()
         )
         for row in strays:
             self.rows[row] = np.hstack(self.pool.take(np.array([best := int(np.argmin(crowding))])))

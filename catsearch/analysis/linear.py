@@ -98,7 +98,7 @@ class Polytope:
     centre: np.ndarray
 
     @classmethod
-    def within(cls, constraints: Sequence[Constraint], low: np.ndarray, high: np.ndarray) -> "Polytope":
+    def within(cls, constraints: Sequence[Constraint], low: np.ndarray, high: np.ndarray) -> Polytope:
         columns = tied_by(constraints)
         low, width, box = low[columns], (high - low)[columns], np.eye(len(columns))
         weights = np.array([one.weights[columns] for one in constraints])

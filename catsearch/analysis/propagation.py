@@ -72,7 +72,7 @@ class Propagation:
         self._outputs, self.samples = WeightedOutputs(outputs, self._weights), int(self._weights.sum())
         # Some of the draws show how the replicates differ as well as all would.
         split = np.hsplit(outputs[:64], np.cumsum([len(part) for part in weights])[:-1])
-        self._replicates = list(map(WeightedOutputs, split, weights))
+        self._replicates = list(map(WeightedOutputs, split, weights, strict=True))
         cautions = extrapolation(model, self._points, self._weights)
         if weak := weakness(model):
             cautions.append(f"{weak}, so the tails rest more on its assumptions than on the runs.")
@@ -92,7 +92,7 @@ class Propagation:
                 "and the correlation of their noise, and their models' own errors are taken as independent."
             )
 
-    def __getitem__(self, output: str) -> "Propagation":
+    def __getitem__(self, output: str) -> Propagation:
         """The same for another output of the model."""
         name = output_name(self._setting.panel.models, output)
         return self if name == self.output else Propagation(self._setting, name, self.level, self.shown)

@@ -73,7 +73,7 @@ class Region:
                 moved.append(np.where(kept[:, None], own, other))
         return self._points(self._mended(self._matrix(moved)))
 
-    def widened(self, points: Points, held: Collection[str]) -> "Region":
+    def widened(self, points: Points, held: Collection[str]) -> Region:
         """With the ranges of all inputs but the `held` ones stretched to take in these rows."""
         axes = list(self.axes)
         for k, axis in enumerate(axes):

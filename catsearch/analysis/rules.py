@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,9 @@ from catsearch.data.schema import Points, Schema
 from catsearch.errors import InputError
 
 Rule = Mapping[str, Any]
-Forbidden: TypeAlias = Sequence[Rule] | Rule | pd.DataFrame | Callable[[pd.DataFrame], Any]
+type Forbidden = Sequence[Rule] | Rule | pd.DataFrame | Callable[[pd.DataFrame], Any]
 # For some inputs: an array of values or level codes, or a (low, high) tuple.
-Choices: TypeAlias = dict[str, Any]
+type Choices = dict[str, Any]
 
 _SAME = 1e-7  # of a value: single precision is as good as equal
 ROUNDING = 2.5e-3  # of a sum, by which parts that a person has rounded may miss it
@@ -31,7 +31,7 @@ class Rules:
     def __bool__(self) -> bool:
         return bool(self.constraints or self.forbidden)
 
-    def plus(self, constraints: Any, forbidden: Any) -> "Rules":
+    def plus(self, constraints: Any, forbidden: Any) -> Rules:
         """With further ones, as the user wrote them."""
         bans = (
             [forbidden] if callable(forbidden) else [_rule(self.schema, one) for one in _as_rules(forbidden)]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from catsearch.data.schema import Schema
 from catsearch.data.text import listed
 from catsearch.errors import InputError
 
-Study: TypeAlias = Mapping[str, Any]
+type Study = Mapping[str, Any]
 KEYS = ("inputs", "constraints", "forbidden", "copula", "goal", "limits", "quantiles")
 
 

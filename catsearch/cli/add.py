@@ -1,7 +1,5 @@
 """``catsearch add``: fit a model's runs and new ones together."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

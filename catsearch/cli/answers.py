@@ -1,7 +1,5 @@
 """What `explain`, `propagate` and `suggest` share: where their files go, and how they are written."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from pathlib import Path

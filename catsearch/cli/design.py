@@ -1,7 +1,5 @@
 """``catsearch design``: write the sheet of a study's first runs."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 from typing import Any

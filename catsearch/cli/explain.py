@@ -77,7 +77,7 @@ def explain(
     answer.write(fitted, [indices.reset_index(), effects], sensitivity=indices, effects=effects)
 
 
-def _say_shares(subject: str, indices: "pd.DataFrame") -> None:
+def _say_shares(subject: str, indices: pd.DataFrame) -> None:
     say(f"Share of the variance of {subject}:")
     joint = ["with the inputs joined to it"] * ("first_joint" in indices)
     shares = [

@@ -55,7 +55,7 @@ def _blaming_edits(model: Path) -> Iterator[Path]:
     """An edit can pass the checks on opening and fail later. With an untouched file, a failure is a bug."""
     try:
         yield model
-    except (InputError, OSError, MemoryError, click.ClickException, click.Abort, click.exceptions.Exit):
+    except InputError, OSError, MemoryError, click.ClickException, click.Abort, click.exceptions.Exit:
         raise
     except Exception as error:
         from catsearch.store import is_as_written

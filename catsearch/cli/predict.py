@@ -1,7 +1,5 @@
 """``catsearch predict``: add a model's predictions to a table of new runs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """The settings of a study: the command line's options, over those of a TOML study file."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

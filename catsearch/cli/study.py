@@ -1,7 +1,5 @@
 """A study's folder: what goes where, what may be replaced, and what can be resumed."""
 
-from __future__ import annotations
-
 import json
 import re
 import shutil

@@ -1,7 +1,5 @@
 """``catsearch suggest``: write the bench sheet of the next runs."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 

@@ -47,7 +47,7 @@ class Basis(NamedTuple):
     pivots: np.ndarray  # the points that are scores
 
     @classmethod
-    def of(cls, curves: np.ndarray, recipe: Recipe) -> "Basis":
+    def of(cls, curves: np.ndarray, recipe: Recipe) -> Basis:
         start = cls(recipe, float(np.median(_events(curves))), *np.empty((4, 0)))
         shapes = start._shapes(curves)
         centred = shapes - (centre := shapes.mean(axis=0))

@@ -34,11 +34,11 @@ class Dialect:
     announced: bool = False
     worksheet: str | None = None
 
-    def in_unicode(self) -> "Dialect":
+    def in_unicode(self) -> Dialect:
         """This dialect, for a table whose text may not fit an 8-bit encoding."""
         return replace(self, encoding="utf-8-sig") if self.encoding == "windows-1252" else self
 
-    def for_writing(self) -> "Dialect":
+    def for_writing(self) -> Dialect:
         """This dialect, unless spaces part its columns: those cannot show an empty cell."""
         return replace(self, separator=";" if self.decimal == "," else ",") if self.separator == " " else self
 

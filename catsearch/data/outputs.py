@@ -18,7 +18,7 @@ _FEWEST_SHARED = 3
 
 def is_several(y: Any) -> bool:
     """Whether y has more than one column."""
-    shape = getattr(y, "shape", None) or (
+    shape: tuple[int, ...] = getattr(y, "shape", None) or (
         np.asarray(y, dtype=object).shape if isinstance(y, list | tuple) else ()
     )
     return (isinstance(y, dict) and len(y) > 1) or (len(shape) == 2 and shape[1] > 1)

@@ -50,7 +50,7 @@ class Runs:
     def __len__(self) -> int:
         return len(self.y)
 
-    def take(self, rows: np.ndarray) -> "Runs":
+    def take(self, rows: np.ndarray) -> Runs:
         noise_std = None if self.noise_std is None else self.noise_std[rows]
         donor = self.donor and self.donor._replace(at_runs=self.donor.at_runs[rows])
         return replace(
@@ -151,7 +151,7 @@ class Runs:
             weights /= (self.noise_std / self.y.std()) ** 2 + 0.05**2
         return weights / weights.mean()
 
-    def with_finest(self, factor: int, level: int) -> "Runs":
+    def with_finest(self, factor: int, level: int) -> Runs:
         """Coarse and fine runs at one setting become one block, since a new setting has neither."""
         others = np.c_[self.points.x, np.delete(self.points.z, factor, axis=1)]
         twins = np.unique(others, axis=0, return_inverse=True)[1].ravel()
@@ -171,12 +171,12 @@ class Runs:
         fold_of_block[dealt] = np.arange(len(first)) % count
         return [np.flatnonzero(fold_of_block[block_of_row] == fold) for fold in range(count)]
 
-    def only(self, rows: np.ndarray) -> "Runs":
+    def only(self, rows: np.ndarray) -> Runs:
         """Those rows as a table of their own, which knows nothing of the others' ranges."""
         runs = self.take(rows)
         return replace(runs, low=runs.points.x.min(axis=0), high=runs.points.x.max(axis=0))
 
-    def without(self, rows: np.ndarray) -> "Runs":
+    def without(self, rows: np.ndarray) -> Runs:
         return self.only(np.delete(np.arange(len(self)), rows))
 
 

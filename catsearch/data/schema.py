@@ -23,10 +23,10 @@ class Points(NamedTuple):
     def n_rows(self) -> int:
         return len(self.x)
 
-    def take(self, rows: np.ndarray | slice) -> "Points":
+    def take(self, rows: np.ndarray | slice) -> Points:
         return Points(self.x[rows], self.z[rows])
 
-    def spread_evenly(self, count: int, ignored_factor: int) -> "Points":
+    def spread_evenly(self, count: int, ignored_factor: int) -> Points:
         """Rows from all over the table: sorted by the other inputs, one from each of `count` stretches."""
         others = np.c_[self.x, np.delete(self.z, ignored_factor, axis=1)]
         ranked = np.lexsort([np.zeros(len(others)), *others.T[::-1]])
@@ -34,7 +34,7 @@ class Points(NamedTuple):
         places = (np.arange(count) + np.random.default_rng(0).random(count)) * len(ranked) / count
         return self.take(ranked[places.astype(int)])
 
-    def at_each_level(self, factor: int, n_levels: int) -> "Points":
+    def at_each_level(self, factor: int, n_levels: int) -> Points:
         """All rows with the factor at its first level, then all at its second, and so on."""
         z = np.tile(self.z, (n_levels, 1))
         z[:, factor] = np.repeat(np.arange(n_levels), self.n_rows)

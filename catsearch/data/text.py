@@ -57,7 +57,7 @@ def in_columns(rows: Iterable[Sequence[str]], indent: str = "") -> list[str]:
     """Rows of cells as lines, with the cells aligned."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [min(max(map(len, column)), 40) for column in zip(*cells, strict=True)]
-    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return [indent + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]
 
 
 def guard(text: str) -> str:

@@ -45,7 +45,7 @@ class Ensemble:
             object.__setattr__(self, "limits", self.runs.limits)
 
     @classmethod
-    def guarded(cls, members: Sequence[Member], weights: np.ndarray) -> "Ensemble":
+    def guarded(cls, members: Sequence[Member], weights: np.ndarray) -> Ensemble:
         """The average with all that their runs call for."""
         runs = members[0].runs
         usual_noise = None if runs.noise_std is None else float(np.sqrt(np.mean(runs.noise_std**2)))
@@ -132,7 +132,7 @@ class Ensemble:
             variances = np.maximum(variances - self._own_noise(points), 0) + self._fitted_noise(points)
         return self.mixture(means, variances)
 
-    def describing(self, descriptors: Mapping[int, Descriptors], schema: Schema) -> "Ensemble":
+    def describing(self, descriptors: Mapping[int, Descriptors], schema: Schema) -> Ensemble:
         """The same, knowing further levels of some factors by these descriptors."""
         if not descriptors:
             return self
@@ -145,7 +145,7 @@ class Ensemble:
             ]
         return replace(self, members=members)
 
-    def without_idle(self) -> "Ensemble":
+    def without_idle(self) -> Ensemble:
         used = np.flatnonzero(self.weights).tolist()
         return replace(self, members=[self.members[k] for k in used], weights=self.weights[used])
 

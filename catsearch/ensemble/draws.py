@@ -101,4 +101,4 @@ def _root(covariance: np.ndarray, round_off: float) -> tuple[np.ndarray, np.ndar
 def _runs_of(labels: np.ndarray) -> list[slice]:
     """The stretches of equal labels."""
     edges = [0, *(np.flatnonzero(np.diff(labels)) + 1), len(labels)]
-    return list(map(slice, edges[:-1], edges[1:]))
+    return list(map(slice, edges[:-1], edges[1:], strict=True))

@@ -33,7 +33,7 @@ class Predictive:
     calibration: Calibration = Calibration()  # noqa: RUF009  (immutable)
     fence: float = FENCE
 
-    def take(self, rows: np.ndarray) -> "Predictive":
+    def take(self, rows: np.ndarray) -> Predictive:
         return replace(self, means=self.means[:, rows], deviations=self.deviations[:, rows])
 
     def member_quantiles(self, member: int, normal: np.ndarray) -> np.ndarray:

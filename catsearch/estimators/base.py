@@ -36,7 +36,7 @@ class NeedsOneResult(InputError, AttributeError):
 
 def _asked_of_the_model(method: Callable[..., Any]) -> Any:
     @wraps(method)
-    def ask(self: "Regressor", *arguments: Any, **options: Any) -> Any:
+    def ask(self: Regressor, *arguments: Any, **options: Any) -> Any:
         return getattr(self._whole, method.__name__)(*arguments, **options)
 
     return ask

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -16,11 +16,10 @@ from catsearch.data.descriptors import Descriptors
 from catsearch.errors import InputError, did_you_mean
 from catsearch.kernels.prior import Prior, joined, prior
 
-REGISTRY: dict[str, type["LevelKernel"]] = {}
-_Kernel = TypeVar("_Kernel", bound=type["LevelKernel"])
+REGISTRY: dict[str, type[LevelKernel]] = {}
 
 
-def register(name: str) -> Callable[[_Kernel], _Kernel]:
+def register[Family: type[LevelKernel]](name: str) -> Callable[[Family], Family]:
     """Make a family of level kernels known to the search, to search-space files and to saved models.
 
     Parameters
@@ -34,7 +33,7 @@ def register(name: str) -> Callable[[_Kernel], _Kernel]:
         A decorator for a frozen dataclass that derives from `LevelKernel`.
     """
 
-    def add(family: _Kernel) -> _Kernel:
+    def add(family: Family) -> Family:
         family.name = name
         REGISTRY[name] = family
         return family
@@ -42,7 +41,7 @@ def register(name: str) -> Callable[[_Kernel], _Kernel]:
     return add
 
 
-def level_kernel(name: str, **options: Any) -> "LevelKernel":
+def level_kernel(name: str, **options: Any) -> LevelKernel:
     """The registered kernel of that name, with the options of its class."""
     if name not in REGISTRY:
         raise InputError(
@@ -152,7 +151,7 @@ class LevelKernel(ABC):
         """The log of the number of like kernels among which the data picked this one."""
         return 0.0
 
-    def bind(self, factor: Factor) -> "LevelKernel":
+    def bind(self, factor: Factor) -> LevelKernel:
         """This kernel on the codes of a column's levels, in canonical form."""
         return replace(self, n_levels=len(factor.labels))
 
@@ -160,7 +159,7 @@ class LevelKernel(ABC):
         """This kernel as a user would state it, on labels."""
         return replace(self, n_levels=0)
 
-    def given_outputs(self, quantiles: Callable[[], np.ndarray]) -> "LevelKernel":
+    def given_outputs(self, quantiles: Callable[[], np.ndarray]) -> LevelKernel:
         """This kernel with any constants that it takes from the (C, k) quantiles of each level's results."""
         return self
 
@@ -215,7 +214,7 @@ class LevelKernel(ABC):
             theta = np.r_[theta, 0.25 * np.log(np.diag(seen.covariance) + 0.01)]
         return np.clip(theta, self.prior.lower, self.prior.upper)
 
-    def start_from(self, other: "LevelKernel", theta: np.ndarray) -> np.ndarray | None:
+    def start_from(self, other: LevelKernel, theta: np.ndarray) -> np.ndarray | None:
         """The parameters that copy another fitted kernel, if it differs at most in `variances`."""
         if other.options() | {"variances": self.variances} != self.options():
             return None

@@ -20,7 +20,7 @@ class Continuation(NamedTuple):
     steepest: float = np.inf
 
     @classmethod
-    def of(cls, low: np.ndarray, high: np.ndarray) -> "Continuation":
+    def of(cls, low: np.ndarray, high: np.ndarray) -> Continuation:
         ratio = np.divide(low, high, out=np.ones(len(low)), where=low > 0)
         return cls(low * ratio**REACH, REACH, STEEPEST)
 

@@ -66,7 +66,7 @@ class Output(ABC):
         """At the training runs, by each parameter: of t and of its log slope, each of shape (p, n)."""
         return np.empty((0, len(self.u))), np.empty((0, len(self.u)))
 
-    def at(self, theta: np.ndarray, knees: np.ndarray | None = None) -> "Transform":
+    def at(self, theta: np.ndarray, knees: np.ndarray | None = None) -> Transform:
         """The transform at these parameters. A saved model brings its own knees."""
         return Transform(self, theta, self.knees(theta) if knees is None else knees)
 

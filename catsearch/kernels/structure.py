@@ -49,7 +49,7 @@ class Term:
         levels = tuple((f, level_kernel(**options)) for f, options in saved["levels"])
         return cls(saved["kernel"], saved["inputs"], levels, saved["pooled"])
 
-    def with_levels(self, kernels: Mapping[int, LevelKernel]) -> "Term":
+    def with_levels(self, kernels: Mapping[int, LevelKernel]) -> Term:
         return replace(self, levels=tuple({**dict(self.levels), **kernels}.items()))
 
     def describe(self, schema: Schema, all_inputs: tuple[int, ...]) -> str:
@@ -106,10 +106,10 @@ class Structure:
     def factors(self) -> tuple[int, ...]:
         return _sorted({f for term in self.terms for f in term.factors})
 
-    def with_core(self, core: Term) -> "Structure":
+    def with_core(self, core: Term) -> Structure:
         return replace(self, terms=(core, *self.terms[1:]))
 
-    def with_levels(self, kernels: Mapping[int, LevelKernel]) -> "Structure":
+    def with_levels(self, kernels: Mapping[int, LevelKernel]) -> Structure:
         """New kernels for some factors: in the core, and in each term that repeated the core's."""
         old = {(f, kernel) for f, kernel in self.core.levels if kernel.size}
         others = (
@@ -120,7 +120,7 @@ class Structure:
         )
         return replace(self, terms=(self.core.with_levels(kernels), *others))
 
-    def given_outputs(self, quantiles: Callable[[int], np.ndarray]) -> "Structure":
+    def given_outputs(self, quantiles: Callable[[int], np.ndarray]) -> Structure:
         """The structure after its kernels have taken their constants from `quantiles(factor)`."""
         terms = (
             term.with_levels({f: kernel.given_outputs(partial(quantiles, f)) for f, kernel in term.levels})

@@ -41,7 +41,7 @@ class Measurements(NamedTuple):
     spread: np.ndarray  # D
     smallest: float  # the variance of an effect that is just worth the name
 
-    def merged(self, groups: Sequence[Sequence[int]]) -> "Measurements":
+    def merged(self, groups: Sequence[Sequence[int]]) -> Measurements:
         """Of these groups of levels, each taken as one level, from the mean of them all."""
         P, h = (np.array([part[list(group)].sum(axis=0) for group in groups]) for part in self[:2])
         centre = np.linalg.solve(P + np.linalg.inv(self.spread), h[..., None]).mean(axis=0)

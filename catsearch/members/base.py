@@ -7,7 +7,7 @@ the results of the rows that it predicts. Averaging, calibration, bounds and dra
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -17,12 +17,11 @@ from catsearch.gp.crossvalidation import LeftOut
 from catsearch.kernels.inputs import Continuation, unit_coordinates
 from catsearch.kernels.outputs import UNCHANGED, Transform
 
-MEMBER_KINDS: dict[str, type["Member"]] = {}
-_Kind = TypeVar("_Kind", bound=type["Member"])
+MEMBER_KINDS: dict[str, type[Member]] = {}
 _FOLDS = 10
 
 
-def register_member(kind: str) -> Callable[[_Kind], _Kind]:
+def register_member[Kind: type[Member]](kind: str) -> Callable[[Kind], Kind]:
     """Make a kind of member known to search spaces and to saved models.
 
     Parameters
@@ -36,7 +35,7 @@ def register_member(kind: str) -> Callable[[_Kind], _Kind]:
         A decorator for a subclass of `Member`.
     """
 
-    def add(member: _Kind) -> _Kind:
+    def add(member: Kind) -> Kind:
         member.kind = kind
         MEMBER_KINDS[kind] = member
         return member

@@ -106,7 +106,7 @@ class _Predicted(NamedTuple):
     deviation: np.ndarray
 
 
-def _fold(model: "_Fitter", dataset: Dataset, curves: np.ndarray, split: Split) -> tuple[np.ndarray, ...]:
+def _fold(model: _Fitter, dataset: Dataset, curves: np.ndarray, split: Split) -> tuple[np.ndarray, ...]:
     training = replace(dataset, runs=dataset.runs.only(split.training), index=dataset.index[split.training])
     return model(training, curves).moments(dataset.runs.points.take(split.held_out))
 

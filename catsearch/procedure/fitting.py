@@ -81,9 +81,7 @@ class _Schedule:
     journal: Journal
 
     @classmethod
-    def of(
-        cls, dataset: Dataset, request: Request, n_jobs: int | None, checkpoint: Path | None
-    ) -> "_Schedule":
+    def of(cls, dataset: Dataset, request: Request, n_jobs: int | None, checkpoint: Path | None) -> _Schedule:
         clock, runs, preset = Clock.lasting(request.time_limit), dataset.runs, presets.preset(request.preset)
         space = BoundSpace.checked(request.space, dataset.schema, runs)
         rng, splits = np.random.default_rng(request.seed), []

@@ -49,7 +49,7 @@ class Fold:
     noise_std: np.ndarray | None  # and their known noise
 
     @classmethod
-    def of(cls, split: Split, space: BoundSpace) -> "Fold":
+    def of(cls, split: Split, space: BoundSpace) -> Fold:
         held_out = space.runs.take(split.held_out)
         return cls(
             space.on(space.runs.only(split.training)), split.held_out, held_out.points, held_out.noise_std

@@ -75,7 +75,7 @@ class Selection:
         """The uncalibrated average under these weights of the parts, or else under the prior ones."""
         return Ensemble.guarded(self.members, member_weights(self.parts, weights or self.prior))
 
-    def with_traded_leader(self) -> "Selection":
+    def with_traded_leader(self) -> Selection:
         """The same, with the leader at the point that NSGA-II picked."""
         if self.traded is None:
             return self

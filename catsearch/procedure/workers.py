@@ -7,11 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from multiprocessing import Pipe
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
-
-Result = TypeVar("Result")
 
 
 def count_workers(n_jobs: int | None) -> int:
@@ -21,7 +19,7 @@ def count_workers(n_jobs: int | None) -> int:
 
 
 @contextmanager
-def in_background(tasks: Sequence[Callable[[], Result]], workers: int) -> Iterator[Iterator[Result]]:
+def in_background[Result](tasks: Sequence[Callable[[], Result]], workers: int) -> Iterator[Iterator[Result]]:
     """Results in order. Workers start at once, and are stopped if the block is left early."""
     pool = Parallel(
         workers,
@@ -50,7 +48,7 @@ def _staying_here() -> parallel_config:
     return parallel_config(backend="threading")
 
 
-def _run(task: Callable[[], Result]) -> Result:
+def _run[Result](task: Callable[[], Result]) -> Result:
     with _staying_here():
         return task()
 

@@ -32,7 +32,7 @@ class Analyses:
 
     sensitivity: pd.DataFrame | None = None
     effects: pd.DataFrame | None = None
-    propagation: "Propagation | CurvePropagation | Tails | None" = None
+    propagation: Propagation | CurvePropagation | Tails | None = None
     suggestions: pd.DataFrame | None = None
     name: str = ""
     warnings: tuple[str, ...] = ()

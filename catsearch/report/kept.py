@@ -45,7 +45,7 @@ class Kept:
                 record = json.loads(path.read_bytes())
                 if record["stamp"] == self.stamp:
                     found.append(_analyses(record))
-            except (ValueError, LookupError, TypeError):
+            except ValueError, LookupError, TypeError:
                 warn_user(f"{path} is damaged, so the report lacks that analysis. Delete the file.")
         return found
 

@@ -25,7 +25,7 @@ class Chart:
     title: str
     caption: str
     numbers: pd.DataFrame = field(repr=False)
-    draw: Callable[[], "Figure"] = field(repr=False)
+    draw: Callable[[], Figure] = field(repr=False)
     links: str = ""  # goes before each id that the figure links to
 
     def svg(self) -> str:

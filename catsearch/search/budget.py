@@ -27,7 +27,7 @@ class Budget(NamedTuple):
         """On which a large table is searched first. Many levels or inputs need more than `rows`."""
         return max(self.rows, 3 * most_levels, 4 * n_inputs)
 
-    def on_rows(self, count: int) -> "Budget":
+    def on_rows(self, count: int) -> Budget:
         """With fewer trials, if each has to be made on more rows than `rows`."""
         share = min(1.25 * self.rows / count, 1.0) ** 3
         return self._replace(trials=max(round(self.trials * share), min(self.trials, 3)))

@@ -41,7 +41,7 @@ class Journal:
     def __init__(self, folder: Path | None = None, *context: object) -> None:
         self.folder, self.context = folder, fingerprint(_ENTRY_FORMAT, *context) if folder else ""
 
-    def within(self, *context: object) -> "Journal":
+    def within(self, *context: object) -> Journal:
         return Journal(self.folder, self.context, *context)
 
     def _path(self, structure: Structure) -> Path:
@@ -53,7 +53,7 @@ class Journal:
             return None
         try:
             entry = json.loads(self._path(objective.likelihood.structure).read_bytes())
-        except (OSError, ValueError):  # not fitted yet, or killed while writing
+        except OSError, ValueError:  # not fitted yet, or killed while writing
             return None
         objective.likelihood.use(entry["sites"] and Sites(*np.array(entry["sites"])))
         again = fit(objective, [np.array(entry["theta"])], OptimiserOptions(iterations=0))

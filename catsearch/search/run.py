@@ -88,8 +88,8 @@ class Search:
         The log score shows a model that drowns the small results, which the squared error does not.
         """
         leaders = [candidate.fitted for candidate in distinct(self.pool.ranked(), 3)]
-        typical = np.mean if self.space.runs.finest is None else np.min
-        by_error = squared_error / typical([fit.corrected_error for fit in leaders])
+        errors = [fit.corrected_error for fit in leaders]
+        by_error = squared_error / (np.mean(errors) if self.space.runs.finest is None else np.min(errors))
         by_score = np.exp(min(2 * (np.mean([fit.loo_log_density for fit in leaders]) - log_score), 50))
         return float(
             min(heuristics.TOLERATED_LOSS / max(by_error, by_score), 1.0) ** heuristics.DISCOUNT_POWER

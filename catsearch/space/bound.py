@@ -55,7 +55,7 @@ class BoundSpace:
     largest_jacobian: float = np.inf  # that the search's budget allows a level kernel
 
     @classmethod
-    def checked(cls, definition: SearchSpace, schema: Schema, runs: Runs) -> "BoundSpace":
+    def checked(cls, definition: SearchSpace, schema: Schema, runs: Runs) -> BoundSpace:
         """Raises InputError if the space names what the table lacks."""
         stated = tuple(structure.bind(schema, runs) for structure in definition.structures)
         space = cls(definition, schema, runs, stated=stated)
@@ -76,11 +76,11 @@ class BoundSpace:
                 "need positive results, and known noise needs 'none' or 'log'. Add 'none' to the list."
             )
 
-    def on(self, runs: Runs) -> "BoundSpace":
+    def on(self, runs: Runs) -> BoundSpace:
         """The space on other runs of the same columns."""
         return replace(self, runs=runs, all_runs=None)
 
-    def on_sample(self, rows: np.ndarray) -> "BoundSpace":
+    def on_sample(self, rows: np.ndarray) -> BoundSpace:
         """The space on some of these runs, with no more choices than all of them allow."""
         return replace(self, runs=self.runs.take(rows), all_runs=self.runs)
 

@@ -114,7 +114,7 @@ class SearchSpace(_Section):
         return hypotheses
 
     @classmethod
-    def from_saved(cls, saved: Mapping[str, Any]) -> "SearchSpace":
+    def from_saved(cls, saved: Mapping[str, Any]) -> SearchSpace:
         """A saved model's space, less the keys that this version has retired or cannot honour."""
         usable = {}
         for key, value in saved.items():
@@ -123,7 +123,7 @@ class SearchSpace(_Section):
         return cls(**usable)
 
     @classmethod
-    def read(cls, source: "SearchSpace | str | PathLike[str] | None") -> "SearchSpace":
+    def read(cls, source: SearchSpace | str | PathLike[str] | None) -> SearchSpace:
         """The default space, a space as it is, or the one in a TOML file."""
         if source is None or isinstance(source, SearchSpace):
             return source or cls()
