@@ -86,7 +86,7 @@ def score_catsearch(case: Case, preset: str, **options) -> dict[str, object]:
     model = CatSearchRegressor(preset, n_jobs=1, **options).fit(case.train.drop(columns="y"), case.train["y"])
     row = {"model": preset, "problem": case.problem, "seed": case.seed, "fit_s": time.process_time() - start}
     row |= scores_of(model, case)
-    row["leader_crps"] = scores_of(model.candidate(model.model_.member_rows[0]), case)["crps"]
+    row["leader_crps"] = scores_of(model.candidate(0), case)["crps"]
     return row | {"reported": np.sqrt(1 - model.validation_["q2"]) if model.validation_ else np.nan}
 
 
