@@ -11,6 +11,7 @@ from sklearn.base import clone
 import catsearch
 from catsearch import CatSearchRegressor, InputError, SearchSpace
 from catsearch.cli import main
+from catsearch.report.record import provenance_section
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* lies well outside")
 TIMES = np.linspace(0, 5, 40)
@@ -138,6 +139,14 @@ def test_curves_are_saved_reported_and_reduced_to_their_peak(damped, tmp_path):
     assert "Predicted curves over unseen ones" in (tmp_path / "page.html").read_text("utf-8")
     assert rmse(loaded.at("peak").predict(X), Y.iloc[:, 0]) < 0.02
     assert len(loaded.add_runs(X[:2], Y[:2]).model_.curves) == 47
+
+
+def test_the_provenance_of_curves_states_what_the_user_asked():
+    space = catsearch.SearchSpace(trials=4)
+    model = CatSearchRegressor("balanced", space, curve=True, cv=2, bounds=(-9, 9)).fit(*curves(20, 1))
+    facts = dict(provenance_section(model.model_).tables[0].rows)
+    assert (facts["Preset"], facts["Search space"]) == ("balanced", "trials = 4")
+    assert facts["Declared bounds"] == "at least -9 and at most 9"
 
 
 @pytest.fixture(scope="module")

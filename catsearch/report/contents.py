@@ -35,7 +35,7 @@ def sections(whole: AnyModel, analyses: Sequence[Analyses], every_factor: bool =
         for number, (name, model) in enumerate(whole.models.items(), 1):
             found.append(Section(prefix := f"output-{number}", name))
             found += [replace(_filed_under(prefix, one), minor=True) for one in _of_one(model, every_factor)]
-    return [*found, *study_sections(first), provenance_section(first)]
+    return [*found, *study_sections(first), provenance_section(whole)]
 
 
 def _filed_under(prefix: str, section: Section) -> Section:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from catsearch.curves.model import Curves
 from catsearch.data.text import counted, listed
 from catsearch.kernels.base import flagged
 from catsearch.model.fitted import Model
@@ -14,6 +15,7 @@ from catsearch.model.wording import format_number
 from catsearch.report.fronts import NAMES, anchor, choices, front_charts
 from catsearch.report.parts import Section, Table
 from catsearch.space.definition import SearchSpace
+from catsearch.store.translation import AnyModel
 
 _MOST_ROWS = 400
 _CHOICE = ("n_parameters", "loo_rmse", "miscalibration", "refit_q2", "refit_coverage_error", "weight")
@@ -125,8 +127,15 @@ def _candidates(
     )
 
 
-def provenance_section(model: Model) -> Section:
-    record, schema = model.provenance, model.schema
+def provenance_section(whole: AnyModel) -> Section:
+    model = whole if isinstance(whole, Model) else whole.first
+    record, schema, bounds = model.provenance, model.schema, model.runs.bounds
+    if isinstance(whole, Curves):  # each score's own search has settings that the user did not choose
+        candidates = sum(len(part.candidates.board) for part in whole.parts)
+        record |= {**whole.asked, "candidates": candidates}
+        record["complete"] = all(part.provenance["complete"] for part in whole.parts)
+        record.pop("seconds", None)
+        bounds = whole.asked["bounds"] or (None, None)
     factors = [f"{name} ({counted(len(levels), 'level')})" for name, levels in schema.factors.items()]
     facts = {
         "File": record.get("data_file", ""),
@@ -136,7 +145,7 @@ def provenance_section(model: Model) -> Section:
         "Factors": listed(factors, 60) or "none",
         "Units": listed((f"{name} in {unit}" for name, unit in record.get("units", {}).items()), 60),
         "Noise": _noise(model),
-        "Declared bounds": _bounds(*model.runs.bounds),
+        "Declared bounds": _bounds(*bounds),
         "SHA-256 of the runs": record["data_sha256"],
         "Seed": record["seed"],
         "Preset": record.get("preset", "none: one stated structure"),
