@@ -1,5 +1,7 @@
 """The member with fitted directions."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -84,3 +86,12 @@ def test_ridges_follow_waves_across_the_axes(tmp_path):
     assert_allclose(
         catsearch.load(tmp_path / "model").sample_y(X[:9], 5), model.sample_y(X[:9], 5), atol=1e-6
     )
+
+
+def test_the_page_names_one_leader_where_ridges_lead(tmp_path):
+    model = CatSearchRegressor("fast").fit(*table(80, 0))
+    assert model.leaderboard_.loc[model.leaderboard_["weight"].idxmax(), "structure"].startswith("ridges")
+    model.report(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "the leader" in page and "Pareto front of structures" in page
+    assert not re.search(r"No\. \d+ (simplest, )?leader", page)

@@ -59,11 +59,12 @@ def _axis(name: str) -> str:
 
 def _structures(board: pd.DataFrame, model: Model) -> Chart:
     """All candidates as dots, and in the margin the number of each choice, where none can hide another."""
-    chosen, leader = choices(board), board["weight"].idxmax()
+    chosen, heaviest = choices(board), board["weight"].idxmax()
+    leader = model.candidates.board["weight"].idxmax()  # networks and ridges can lead, and have no dot
     colours = {
         row: drawing.ORANGE if tier > 0 else drawing.BLUE for row, tier in chosen["miscalibration"].items()
     }
-    colours |= {} if board.loc[leader, "pareto"] else {leader: drawing.INK}
+    colours |= {} if board.loc[heaviest, "pareto"] else {heaviest: drawing.INK}
     ceiling = max(1.1 * model.ensemble.runs.y.std(), chosen["loo_rmse"].max())
     errors = board["loo_rmse"].clip(upper=ceiling)
 

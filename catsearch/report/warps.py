@@ -24,7 +24,7 @@ def warp_sections(model: Model) -> list[Section]:
     leader = model.estimates[weights.idxmax()]
     charts = [_output_warp(model, leader)] if leader.structure.output != "none" else []
     charts += [_input_warps(model, leader)] if leader.structure.logged or leader.structure.warped else []
-    text = "The structure with the most weight bends these scales. A steep part of a curve is stretched."
+    text = f"Structure number {weights.idxmax()} bends these scales. A steep part of a curve is stretched."
     return [Section("warpings", "Warpings", [text], charts)] if charts else []
 
 
