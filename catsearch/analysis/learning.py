@@ -21,7 +21,7 @@ class Learner:
 
     def __init__(self, ensemble: Ensemble, reference: Points, choices: Points) -> None:
         self.cross, self.among, noise = _covariances(ensemble, reference, choices)
-        self.variances = ensemble.map(lambda found: found.moments()[1], reference, noise=False) ** 2
+        self.variances = ensemble.map(lambda found: found.std(), reference, noise=False) ** 2
         self.first_variances = np.maximum(self.variances, 1e-300)
         self.remaining = np.maximum(self.among.diagonal(), 0)
         # A smooth model's covariances are differences of nearly equal numbers, so they can pass their bounds.

@@ -12,7 +12,9 @@ from catsearch.data.schema import Points, Schema
 from catsearch.ensemble.calibration import Calibration
 from catsearch.ensemble.draws import normal_scores
 from catsearch.ensemble.gaps import Gap, gaps_in
+from catsearch.ensemble.means import Means
 from catsearch.ensemble.predictive import FENCE, Predictive
+from catsearch.ensemble.smearing import Smearing, extremes_of
 from catsearch.gp.threads import one_thread
 from catsearch.kernels.outputs import Transform
 from catsearch.members import Member
@@ -27,6 +29,7 @@ class Ensemble:
 
     `limits` are what no result can pass: by default, those that the runs imply. `gaps` widen the
     predictions between few settings. `usual_noise` is the known noise of a new run that states none.
+    Unless `smeared`, the mean result is that of the whole distribution, as in models of earlier versions.
     """
 
     members: Sequence[Member]
@@ -36,6 +39,7 @@ class Ensemble:
     gaps: tuple[Gap, ...] = ()
     usual_noise: float | None = None
     fence: float = FENCE
+    smeared: bool = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "members", tuple(self.members))
@@ -69,17 +73,47 @@ class Ensemble:
         means, variances = np.array([member.predict(points) for member in self.members]).swapaxes(0, 1)
         if self.gaps:
             variances += np.outer(self.gap_scales**2, np.sum(self.gap_loadings(points) ** 2, axis=1))
-        if noise:
-            shifts, added = self._noise(points, noise_std, means)
-            means += shifts
-            variances += added
-        return self.mixture(means, variances)
+        return self._observed(points, means, variances, noise, noise_std)
 
-    def mixture(self, means: np.ndarray, variances: np.ndarray) -> Predictive:
-        transforms = [member.transform for member in self.members]
-        return Predictive(
-            self.weights, transforms, means, np.sqrt(variances), self.limits, self.calibration, self.fence
-        )
+    def mean(self, points: Points, noise: bool = True, noise_std: np.ndarray | None = None) -> np.ndarray:
+        """The mean of `predictive`, without the work that its variances take."""
+        if not self.smeared:
+            return self.map(Predictive.mean, points, noise, noise_std=noise_std)
+
+        def part(rows: Points, known: np.ndarray | None) -> np.ndarray:
+            return self._observed(rows, self._means(rows), 0.0, noise, known).mean()
+
+        return _in_chunks(part, points, noise_std)
+
+    @cached_property
+    def _means(self) -> Means:
+        return Means(self.members)
+
+    def _observed(
+        self,
+        points: Points,
+        means: np.ndarray,
+        variances: np.ndarray | float,
+        noise: bool,
+        noise_std: np.ndarray | None,
+    ) -> Predictive:
+        """From the members' moments of the noise-free function."""
+        shifts, added = self._noise(points, noise_std, means) if noise else np.zeros((2, *means.shape))
+        return self.mixture(means + shifts, variances + added, added)
+
+    def mixture(self, means: np.ndarray, variances: np.ndarray, noise: np.ndarray) -> Predictive:
+        """`noise` is the part of the variances that a new run's noise makes."""
+        smearing = Smearing(np.sqrt(noise), self._extremes) if self.smeared else None
+        terms = self.limits, self.calibration, self.fence, smearing
+        return Predictive(self.weights, self._transforms, means, np.sqrt(variances), *terms)
+
+    @cached_property
+    def _transforms(self) -> list[Transform]:
+        return [member.transform for member in self.members]
+
+    @cached_property
+    def _extremes(self) -> np.ndarray:
+        return extremes_of(self.runs.y, self.limits, self._transforms)
 
     def gap_loadings(self, points: Points) -> np.ndarray:
         """(rows, bumps), over the deviation of the transformed results."""
@@ -115,7 +149,16 @@ class Ensemble:
         return np.outer(self._noise_sizes, self.members[0].noise_variance(points))
 
     def _own_noise(self, points: Points) -> np.ndarray:
-        return np.array([member.noise_variance(points) for member in self.members])
+        variances = np.empty((len(self.members), points.n_rows))
+        for k, (member, constant) in enumerate(zip(self.members, self._constant_noise, strict=True)):
+            variances[k] = member.noise_variance(points) if constant is None else constant
+        return variances
+
+    @cached_property
+    def _constant_noise(self) -> list[float | None]:
+        """Each member's noise variance, or None if it varies."""
+        at_runs = (member.noise_variance(self.runs.points) for member in self.members)
+        return [None if np.ptp(own) else float(own[0]) for own in at_runs]
 
     @cached_property
     def _noise_sizes(self) -> np.ndarray | None:
@@ -127,10 +170,10 @@ class Ensemble:
     def left_out(self) -> Predictive:
         """The distribution of each run without it. The members were chosen with all runs in sight."""
         means, variances, _ = np.array([member.left_out for member in self.members]).swapaxes(0, 1)
+        noise = self._fitted_noise(self.runs.points)
         if self._noise_sizes is not None:
-            points = self.runs.points
-            variances = np.maximum(variances - self._own_noise(points), 0) + self._fitted_noise(points)
-        return self.mixture(means, variances)
+            variances = np.maximum(variances - self._own_noise(self.runs.points), 0) + noise
+        return self.mixture(means, variances, np.minimum(noise, variances))
 
     def describing(self, descriptors: Mapping[int, Descriptors], schema: Schema) -> Ensemble:
         """The same, knowing further levels of some factors by these descriptors."""
@@ -157,20 +200,10 @@ class Ensemble:
         width: int = 1,
         noise_std: np.ndarray | None = None,
     ) -> np.ndarray:
-        """What `read` takes from the distribution of each point, in chunks that keep memory flat."""
-        size = max(_VALUES_PER_CHUNK // max(width, 4), 16)
-        found = []
-        with one_thread():
-            for start in range(0, max(points.n_rows, 1), size):
-                rows = slice(start, start + size)
-                found.append(
-                    read(
-                        self.predictive(
-                            points.take(rows), noise, None if noise_std is None else noise_std[rows]
-                        )
-                    )
-                )
-        return np.concatenate(found)
+        """What `read` takes from the distribution of each point."""
+        return _in_chunks(
+            lambda rows, known: read(self.predictive(rows, noise, known)), points, noise_std, width
+        )
 
     def draws(
         self,
@@ -207,6 +240,21 @@ class Ensemble:
                     t = mean + shifts[k, rows] + deviation * self.calibration.stretch(normal)
                     drawn[np.ix_(chosen, rows)] = member.transform.inverse(t)
         return np.clip(drawn, *self.limits, out=drawn).T
+
+
+def _in_chunks(
+    work: Callable[[Points, np.ndarray | None], np.ndarray],
+    points: Points,
+    noise_std: np.ndarray | None,
+    width: int = 1,
+) -> np.ndarray:
+    """The work on the points and their known noise, in chunks that keep memory flat."""
+    size = max(_VALUES_PER_CHUNK // max(width, 4), 16)
+    chunks = (slice(start, start + size) for start in range(0, max(points.n_rows, 1), size))
+    with one_thread():
+        return np.concatenate(
+            [work(points.take(rows), None if noise_std is None else noise_std[rows]) for rows in chunks]
+        )
 
 
 def _carried(transform: Transform, mean: np.ndarray, noise_std: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,9 +11,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from catsearch.ensemble.calibration import Calibration
+from catsearch.ensemble.smearing import Smearing
 from catsearch.kernels.outputs import Transform
 
-# Moments are taken with results cut at this many widths of the 95% interval beyond its ends. That is 5.9
+# The deviation is taken with results cut at this many widths of the 95% interval beyond its ends. That is 5.9
 # deviations for a normal distribution, and so changes nothing there.
 FENCE = 1.0
 _ENDS = np.array([0.025, 0.975])
@@ -23,7 +24,10 @@ _NODE_WEIGHTS = _NODE_WEIGHTS / _NODE_WEIGHTS.sum()
 
 @dataclass(frozen=True)
 class Predictive:
-    """`means` and `deviations` are (members, rows), each on its member's transformed scale."""
+    """`means` and `deviations` are (members, rows), each on its member's transformed scale.
+
+    Without `smearing`, the mean result is taken over the whole distribution, as the deviation is.
+    """
 
     weights: np.ndarray
     transforms: list[Transform]
@@ -32,9 +36,13 @@ class Predictive:
     limits: tuple[float, float] = (-np.inf, np.inf)
     calibration: Calibration = Calibration()  # noqa: RUF009  (immutable)
     fence: float = FENCE
+    smearing: Smearing | None = None
 
     def take(self, rows: np.ndarray) -> Predictive:
-        return replace(self, means=self.means[:, rows], deviations=self.deviations[:, rows])
+        smearing = self.smearing and self.smearing.take(rows)
+        return replace(
+            self, means=self.means[:, rows], deviations=self.deviations[:, rows], smearing=smearing
+        )
 
     def member_quantiles(self, member: int, normal: np.ndarray) -> np.ndarray:
         """One member's results at normal scores that broadcast against (rows, 1), before the limits."""
@@ -42,7 +50,7 @@ class Predictive:
         return self.transforms[member].inverse(t)
 
     def _fences(self) -> tuple[np.ndarray | float, np.ndarray | float]:
-        """A tail that passes through a log, or a member of little weight, must not carry the mean away."""
+        """A tail that passes through a log, or a member of little weight, must not carry the moments away."""
         if self.fence == np.inf:
             return self.limits
         low, high = self.interval.T[:, :, None]
@@ -65,11 +73,28 @@ class Predictive:
             deviations[member] = np.sqrt(values**2 @ _NODE_WEIGHTS)
         return means, deviations
 
-    def moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """Mean and standard deviation."""
+    def member_means(self) -> np.ndarray:
+        """Each member's mean result."""
+        if self.smearing is None:
+            return self.member_moments()[0]
+        values = self.smearing.around(self.means, self.calibration.stretch(_NODES))
+        for member, transform in enumerate(self.transforms):
+            values[member] = transform.inverse(values[member])
+        return self._within_limits(values) @ _NODE_WEIGHTS
+
+    def mean(self) -> np.ndarray:
+        return self._within_limits(self.weights @ self.member_means())
+
+    def std(self) -> np.ndarray:
         means, deviations = self.member_moments()
-        mean = np.clip(self.weights @ means, *self.limits)
-        return mean, np.sqrt(self.weights @ (deviations**2 + (means - mean) ** 2))
+        centre = self._within_limits(self.weights @ means)
+        return np.sqrt(self.weights @ (deviations**2 + (means - centre) ** 2))
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.mean(), self.std()
+
+    def _within_limits(self, y: np.ndarray) -> np.ndarray:
+        return np.minimum(np.maximum(y, self.limits[0]), self.limits[1])
 
     def residuals(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Under each member: the standardised residual of y before calibration, and its derivative by y."""

@@ -13,8 +13,6 @@ from catsearch.gp.jit import compiled
 from catsearch.gp.linalg import dot
 from catsearch.gp.posterior import Posterior
 
-Response = tuple[float, float, np.ndarray]  # a table of results: its first mean, its step, and its values
-
 
 @compiled
 def unit_coordinate(x: float, scale: np.ndarray) -> float:
@@ -39,10 +37,10 @@ def _warped(unit: float, rate: float, reach: float, steepest: float) -> float:
 def means_at(
     x: np.ndarray, z: np.ndarray, spans: np.ndarray, scales: np.ndarray, trends: np.ndarray,
     alphas: np.ndarray, terms: np.ndarray, variances: np.ndarray, placings: np.ndarray, axes: np.ndarray,
-    slots: np.ndarray, level_entries: np.ndarray, grids: np.ndarray, tables: np.ndarray,
+    slots: np.ndarray, level_entries: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
-    """The weighted sum of the processes' tabulated results. The arguments after `z` come from `flattened`."""
-    means, unit = np.zeros(len(x)), np.ones(x.shape[1] + 1)
+    """(processes, rows). The arguments after `z` come from `flattened`."""
+    means, unit = np.empty((len(spans), len(x))), np.ones(x.shape[1] + 1)
     left, lines = np.empty((len(axes), 1)), np.empty((len(slots), 1), np.int64)
     cross, nothing = np.empty((1, alphas.shape[1])), np.empty((0, 0, 0))
     for i in range(len(x)):
@@ -70,19 +68,15 @@ def means_at(
             mean = dot(cross[0], alphas[m])
             for j in range(len(unit)):
                 mean += unit[j] * dot(trends[m, j], unit)
-            place = (mean - grids[m, 0]) / grids[m, 1]
-            below = int(min(max(place, 0.0), tables.shape[1] - 2.0))
-            means[i] += tables[m, below] + (place - below) * (tables[m, below + 1] - tables[m, below])
+            means[m, i] = mean
     return means
 
 
-def flattened(
-    processes: Sequence[tuple[Posterior, float, Response]], n_codes: Sequence[int]
-) -> tuple[np.ndarray, ...]:
-    """The arrays for processes on the same runs, each with its weight. `n_codes` may count untried levels."""
+def flattened(posteriors: Sequence[Posterior], n_codes: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The arrays for processes on the same runs. `n_codes` may count untried levels."""
     spans, scales, trends, terms, placings, slots, entries = (list[np.ndarray]() for _ in range(7))
-    runs, n_lines = processes[0][0].runs, 0
-    for posterior, _, _ in processes:
+    runs, n_lines = posteriors[0].runs, 0
+    for posterior in posteriors:
         layout, structure, past = posterior.layout, posterior.structure, posterior.likelihood.continuation
         spans.append(np.array([len(terms), len(terms) + len(layout.terms)]))
         terms += list(layout.terms + np.array([0, len(placings), len(placings), len(slots), len(slots)]))
@@ -97,13 +91,10 @@ def flattened(
         placings += list(
             np.c_[layout.columns, stretch, rates[layout.columns], np.full(len(stretch), past.warp_reach)]
         )
-        for slot, T in zip(
-            layout.slots, posterior.level_matrices(np.array(n_codes, dtype=np.intp)), strict=True
-        ):
+        for slot, T in zip(layout.slots, posterior.level_matrices(n_codes), strict=True):
             slots.append(np.array([slot.factor, n_lines]))
             entries.append(T[:, runs.points.z[:, slot.factor]])
             n_lines += len(T)
-    posteriors = [posterior for posterior, _, _ in processes]
     arrays = (
         np.array(spans),
         np.array(scales),
@@ -115,7 +106,5 @@ def flattened(
         np.concatenate([posterior.state.inputs.axes for posterior in posteriors]),
         np.array(slots, dtype=np.int64).reshape(-1, 2),
         np.concatenate([np.empty((0, len(runs))), *entries]),
-        np.array([response[:2] for _, _, response in processes]),
-        np.array([weight * response[2] for _, weight, response in processes]),
     )
     return tuple(map(np.ascontiguousarray, arrays))

@@ -53,6 +53,10 @@ class GaussianProcess(Member):
         mean, variance, _ = self._through_link(points, *moments)
         return mean, variance
 
+    @property
+    def has_soft_link(self) -> bool:
+        return self._link is not None
+
     def _through_link(self, points: Points, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, ...]:
         """The mean of a new run, and the parts of its variance that are due to the process and to noise."""
         noise = self.posterior.noise_variance(points)

@@ -1,8 +1,7 @@
 """The model's mean as a plain, fast function, for optimisers, samplers and other libraries' loops.
 
-All Gaussian processes are laid out in flat arrays, so that one compiled call evaluates them all. What follows
-a process, namely its link, its output transform, the calibration and the limits, is tabulated as the mean
-result at the member's usual variance. `predict` uses each row's own variance, and differs only by that.
+What follows each member's mean, namely its link, its output transform, the calibration and the limits, is
+tabulated at the member's usual variances. `predict` uses each row's own, and differs only by that.
 """
 
 from collections.abc import Callable
@@ -14,8 +13,9 @@ import numpy as np
 from catsearch.data.columns import label_key
 from catsearch.data.schema import Points, Schema
 from catsearch.ensemble.average import Ensemble
+from catsearch.ensemble.means import Means
 from catsearch.errors import InputError, did_you_mean
-from catsearch.gp.flat import flattened, means_at
+from catsearch.gp.jit import compiled
 from catsearch.gp.threads import one_thread
 from catsearch.members import GaussianProcess, Member
 
@@ -23,19 +23,32 @@ _KNOTS = 8193
 _STEP = 1e-4  # of an input's range, in central differences
 
 
-def _response(ensemble: Ensemble, member: Member) -> tuple[float, float, np.ndarray]:
-    """The mean result at evenly spaced means of the member: the first mean, the step, and the results."""
+def _response(ensemble: Ensemble, member: Member) -> tuple[tuple[float, float], np.ndarray]:
+    """The mean result at evenly spaced means of the member: the first mean and the step, then the results."""
     alone, points = replace(ensemble, members=[member], weights=np.ones(1)), ensemble.runs.points
-    variance = float(np.median(member.left_out.variance))
-    linked = isinstance(member, GaussianProcess) and member.posterior.likelihood.link is not None
     fitted = member.posterior.mean(points) if isinstance(member, GaussianProcess) else member.mean(points)
     reach = np.ptp(fitted) or 1.0
     means = grid = np.linspace(fitted.min() - reach, fitted.max() + reach, _KNOTS)
-    variances = np.full(_KNOTS, variance)
-    if linked and isinstance(member, GaussianProcess):
+    variances = np.full(_KNOTS, np.median(member.left_out.variance))
+    if isinstance(member, GaussianProcess) and member.has_soft_link:
         usual = np.median(member.posterior.predict(points)[1] + member.posterior.noise_variance(points))
         means, variances = member.linked(grid, np.full(_KNOTS, usual))
-    return grid[0], grid[1] - grid[0], alone.mixture(means[None], variances[None]).moments()[0]
+    # Known noise is in the units of y, and so moves no mean.
+    fitted_noise = np.median(member.noise_variance(points)) if ensemble.usual_noise is None else 0.0
+    noise = np.minimum(fitted_noise, variances)
+    return (grid[0], grid[1] - grid[0]), alone.mixture(means[None], variances[None], noise[None]).mean()
+
+
+@compiled
+def _tabulated(means: np.ndarray, grids: np.ndarray, tables: np.ndarray) -> np.ndarray:
+    """The sum over the members of their tables at their means. Past its ends, a table goes on straight."""
+    total = np.zeros(means.shape[1])
+    for m in range(len(means)):
+        for i in range(len(total)):
+            place = (means[m, i] - grids[m, 0]) / grids[m, 1]
+            below = int(min(max(place, 0.0), tables.shape[1] - 2.0))
+            total[i] += tables[m, below] + (place - below) * (tables[m, below + 1] - tables[m, below])
+    return total
 
 
 class Function:
@@ -51,24 +64,10 @@ class Function:
             {*schema.columns},
             _STEP * np.where(runs.high > runs.low, runs.high - runs.low, 1),
         )
-        pairs = list(zip(ensemble.members, ensemble.weights, strict=True))
         with one_thread():
-            processes = [
-                (one.posterior, weight, _response(ensemble, one))
-                for one, weight in pairs
-                if isinstance(one, GaussianProcess)
-            ]
-            self._flat = (
-                flattened(processes, [len(labels) for labels in schema.all_levels.values()])
-                if processes
-                else None
-            )
-            self._others = [
-                (one, weight, _response(ensemble, one))
-                for one, weight in pairs
-                if not isinstance(one, GaussianProcess)
-            ]
-        self._grids = [start + step * np.arange(_KNOTS) for _, _, (start, step, _) in self._others]
+            self._member_means = Means(ensemble.members, before_links=True)
+            grids, tables = zip(*(_response(ensemble, member) for member in ensemble.members), strict=True)
+        self._grids, self._tables = np.array(grids), ensemble.weights[:, None] * np.array(tables)
 
     def __repr__(self) -> str:
         return f"<{self.schema.target}({', '.join(self.schema.columns)})>"
@@ -99,9 +98,7 @@ class Function:
         return lambda x: self(**dict(zip(free, np.asarray(x, dtype=float).T, strict=True)), **fixed)
 
     def _means(self, points: Points) -> np.ndarray:
-        means = np.zeros(points.n_rows) if self._flat is None else means_at(points.x, points.z, *self._flat)
-        for (member, weight, (_, _, table)), grid in zip(self._others, self._grids, strict=True):
-            means += weight * np.interp(member.mean(points), grid, table)
+        means = _tabulated(self._member_means(points), self._grids, self._tables)
         return np.minimum(np.maximum(means, self._limits[0]), self._limits[1])
 
     def _points(self, inputs: dict[str, Any]) -> tuple[Points, tuple[int, ...]]:

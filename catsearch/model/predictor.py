@@ -44,9 +44,8 @@ class Predictor(LevelQuestions):
             Only with `return_std`.
         """
         ensemble, points, known = self._encode(X, noise_std)
-        moments = ensemble.map(lambda found: np.column_stack(found.moments()), points, noise, noise_std=known)
-        mean, std = moments.T.copy()
-        return (mean, std) if return_std else mean
+        mean = ensemble.mean(points, noise, known)
+        return (mean, ensemble.map(Predictive.std, points, noise, noise_std=known)) if return_std else mean
 
     def predict_quantiles(
         self, X: Any, probabilities: ArrayLike, noise: bool = True, noise_std: Any = None
@@ -108,10 +107,13 @@ class Predictor(LevelQuestions):
 
         def read(predictive: Predictive) -> np.ndarray:
             return np.column_stack(
-                [*predictive.moments(), predictive.interval if level == 0.95 else predictive.quantiles(ends)]
+                [predictive.std(), predictive.interval if level == 0.95 else predictive.quantiles(ends)]
             )
 
-        values = ensemble.map(read, points, noise, noise_std=noise_of_rows(self._parts[0], table, noise_std))
+        known = noise_of_rows(self._parts[0], table, noise_std)
+        values = np.c_[
+            ensemble.mean(points, noise, known), ensemble.map(read, points, noise, noise_std=known)
+        ]
         note = np.full(len(table), "", dtype=object)
         for _, rows, text, _ in found:
             note[rows] = np.where(note[rows] == "", text, note[rows] + f"; {text}")

@@ -73,10 +73,9 @@ class Outputs:
         return [ask(model, None if given is None else given.get(name)) for name, model in self.models.items()]
 
     def predict(self, X: Any, return_std: bool = False, noise: bool = True, noise_std: Any = None) -> Any:
-        mean, std = np.stack(
-            self._each(lambda model, own: model.predict(X, True, noise, own), noise_std), axis=2
-        )
-        return (mean, std) if return_std else mean
+        each = self._each(lambda model, own: model.predict(X, return_std, noise, own), noise_std)
+        found = np.stack(each, axis=-1)
+        return tuple(found) if return_std else found
 
     def predict_quantiles(
         self, X: Any, probabilities: ArrayLike, noise: bool = True, noise_std: Any = None

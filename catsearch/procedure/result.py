@@ -135,7 +135,7 @@ def assemble(
 def _predicted(rows: ValidationRows, ensemble: Ensemble, selection: Selection, seed: int) -> pd.DataFrame:
     plain = Ensemble([selection.members[selection.plain]], np.ones(1))
     return held_out_table(ensemble.predictive(rows.points, noise_std=rows.noise_std), rows.y).assign(
-        plain_gp=plain.predictive(rows.points).moments()[0],
+        plain_gp=plain.predictive(rows.points).mean(),
         random_forest=forest_predictions(ensemble.runs, rows.points, seed),
     )
 
@@ -145,7 +145,7 @@ def _validation(
 ) -> Validation:
     """The held-out scores, and the delivered model's own forecast of its error on runs like its own."""
     scores = scores_of(rows, source)
-    expected = float(np.sqrt(np.mean(ensemble.left_out().moments()[1][ensemble.runs.scored] ** 2)))
+    expected = float(np.sqrt(np.mean(ensemble.left_out().std()[ensemble.runs.scored] ** 2)))
     if source == "outer folds":  # their models had fewer runs, so the delivered one should be no worse
         expected = min(expected, scores["rmse"])
     return Validation(
@@ -232,9 +232,7 @@ def _outlook_of_unfinished(dataset: Dataset, ensemble: Ensemble) -> Iterator[str
     missing = missing if len(missing) else dataset.unfinished.get("pending", ())
     if len(missing) < 3:
         return
-    means = ensemble.map(
-        lambda predictive: predictive.moments()[0], dataset.schema.encode(missing), noise=True
-    )
+    means = ensemble.mean(dataset.schema.encode(missing))
     typical = np.median(means)
     below = np.mean(ensemble.runs.y < typical)
     if not _EXTREME_SHARE < below < 1 - _EXTREME_SHARE:

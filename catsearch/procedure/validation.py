@@ -22,7 +22,7 @@ class ScoredFold:
         self.fold, self.kept = fold, np.flatnonzero(~np.isin(fold.rows, suspects) & runs.scored[fold.rows])
         self.rows = fold.rows[self.kept]
         self.y, self.predictive = runs.y[self.rows], fold.predictive.take(self.kept)
-        self.member_means = self.predictive.member_moments()[0]
+        self.member_means = self.predictive.member_means()
         self.row_weights = runs.weights[self.rows]
         self.squared_errors = (self.predictive.weights @ self.member_means - self.y) ** 2
         self.log_likelihoods = log_likelihoods(self.predictive, self.y)
@@ -76,7 +76,7 @@ def held_out_rows(folds: list[ScoredFold]) -> pd.DataFrame:
             weights=member_weights(fold.parts, lessons.weights(fold.prior)),
             calibration=lessons.calibration(fold.own),
         )
-        plain = replace(scored.predictive, weights=np.eye(len(predictive.weights))[fold.plain]).moments()[0]
+        plain = replace(scored.predictive, weights=np.eye(len(predictive.weights))[fold.plain]).mean()
         table = held_out_table(predictive, scored.y)
         tables.append(
             table.assign(plain_gp=plain, random_forest=fold.forest[scored.kept], fold=k, run=scored.rows)

@@ -13,6 +13,7 @@ from catsearch.search.candidate import Candidate
 from catsearch.search.ranking import distinct, scorer_for
 
 SEARCHED = "searched"
+_ROUNDED_CORNER = 0.1  # of the absolute value, over the typical error, so that the loss has a gradient
 
 
 def average_weights(
@@ -65,19 +66,19 @@ def stacked_weights(prior: dict[str, float], errors: np.ndarray) -> dict[str, fl
     """Correct the prior by the held-out errors of each part, of shape (parts, rows).
 
     This is stacking (Breiman 1996) under a Dirichlet prior: the weights w on the simplex that minimise
-    rows × log mean((wᵀ errors)²) / 2 - PRIOR_ROWS × Σ prior log w.
+    rows × log mean|wᵀ errors| - PRIOR_ROWS × Σ prior log w. With squares, a few wild rows would decide.
     """
-    if len(prior) == 1 or not errors.any():
+    start = np.array(list(prior.values()))
+    if len(prior) == 1 or not (typical := np.abs(start @ errors).mean()):
         return prior
-    start, errors = np.array(list(prior.values())), errors / np.abs(errors).max()
-    gram, rows = errors @ errors.T, errors.shape[1]
+    errors, rows = errors / typical, errors.shape[1]
 
     def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
         weights = softmax(logits)
-        products = weights * (gram @ weights)
-        total = products.sum() + 1e-300
-        value = rows * np.log(total) / 2 - heuristics.PRIOR_ROWS * start @ log_softmax(logits)
-        return value, rows * (products / total - weights) + heuristics.PRIOR_ROWS * (weights - start)
+        sizes = np.hypot(blend := weights @ errors, _ROUNDED_CORNER)
+        slopes = rows * weights * (errors @ (blend / sizes)) / sizes.sum()
+        value = rows * np.log(sizes.mean()) - heuristics.PRIOR_ROWS * start @ log_softmax(logits)
+        return value, slopes - weights * slopes.sum() + heuristics.PRIOR_ROWS * (weights - start)
 
     found = softmax(minimize(loss, np.log(start), jac=True, method="L-BFGS-B", tol=1e-12).x)
     # Rounded, so that a change of units changes no weight.

@@ -36,14 +36,15 @@ def committee(space: BoundSpace) -> dict[str, tuple[Move, ...]]:
         Move("onehot", 0),
         Move("logs"),
     )
+    warped = Move("warps", "all"), Move("sum", "by factor"), onehot
     recipes: dict[str, tuple[Move, ...]] = {
         "plain": (),
         "one-hot": (logs, offsets, onehot),
         "additive": (logs, main, Move("sum", "by input"), Move("kernel", "matern32")),
         "rough": (Move("kernel", "matern12"), offsets, onehot),
-        "warped": (Move("output", "bounded"), Move("warps", "all"), Move("sum", "by factor"), onehot),
+        "warped": (Move("output", "bounded"), *warped),
         "power": (Move("output", "power"), logs, main),
-        "logistic": (Move("link", "logistic"), logs, offsets, onehot),
+        "logistic": (Move("link", "logistic"), *warped),
         "softplus": (Move("link", "softplus"), logs, main),
     }
     allowed = {proposal.move for proposal in proposals(space)}

@@ -77,6 +77,7 @@ def _output(model: Model, arrays: Arrays, prefix: str) -> Plain:
         "gaps": [gap._asdict() for gap in ensemble.gaps],
         "usual_noise": ensemble.usual_noise,
         "fence": ensemble.fence,
+        "smeared": ensemble.smeared,
         "calibration": ensemble.calibration._asdict(),
         "members": [
             {"kind": member.kind, "weight": weight, "row": row, "state": member.to_state(schema)}
@@ -150,6 +151,7 @@ def single_model(description: Plain, arrays: Arrays) -> Model:
         tuple(Gap(**gap) for gap in saved["gaps"]),
         saved["usual_noise"],
         saved["fence"],
+        saved.get("smeared", False),
     )
     _verify(ensemble, fetched(saved["check"], arrays))
     tables = {name: pd.DataFrame(table) for name, table in saved["tables"].items()}
