@@ -72,7 +72,7 @@ def numbers(column: pd.Series, remedy: str = "Correct the cell.") -> np.ndarray:
 def labels(column: pd.Series) -> tuple[np.ndarray, list[Label]]:
     """Codes and distinct labels, in order of first appearance, so that renaming levels changes no code."""
     try:
-        codes, distinct = pd.factorize(column)
+        codes, distinct = column.array.factorize()
     except TypeError as error:
         raise CellTypeError(f"Column {column.name!r} holds cells that are not labels: {error}.") from error
     if (empty := codes < 0).any():

@@ -67,6 +67,11 @@ class Runs:
         """Whether all results are the same."""
         return bool(np.ptp(self.y) == 0)
 
+    @cached_property
+    def deviation(self) -> float:
+        """Of the results, or 1 if they have none."""
+        return float(self.y.std()) or 1.0
+
     @property
     def varying_inputs(self) -> tuple[int, ...]:
         return tuple(np.flatnonzero(np.ptp(self.points.x, axis=0) > 0).tolist())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -167,6 +168,13 @@ class Schema:
         """Each factor's labels in the order of their codes, the untried ones last."""
         return {name: levels + self.untried.get(name, ()) for name, levels in self.factors.items()}
 
+    @cached_property
+    def _codes(self) -> dict[str, dict[str, int]]:
+        return {
+            name: {label_key(label): code for code, label in enumerate(levels)}
+            for name, levels in self.all_levels.items()
+        }
+
     @property
     def n_levels(self) -> tuple[int, ...]:
         return tuple(len(levels) for levels in self.factors.values())
@@ -207,7 +215,10 @@ class Schema:
         return table
 
     def encode(self, X: Any) -> Points:
-        table = self.frame(X)
+        return self.points_of(self.frame(X))
+
+    def points_of(self, table: pd.DataFrame) -> Points:
+        """Of a table that `frame` gave."""
         x = np.empty((len(table), len(self.numeric)))
         z = np.empty((len(table), len(self.factors)), dtype=np.intp)
         for j, name in enumerate(self.numeric):
@@ -217,9 +228,8 @@ class Schema:
                     condition.applies(table[condition.factor]), condition.rest
                 )
             x[:, j] = columns.numbers(column)
-        for j, (name, levels) in enumerate(self.all_levels.items()):
-            known = {label_key(label): code for code, label in enumerate(levels)}
-            codes, found = columns.labels(table[name])
+        for j, (name, known) in enumerate(self._codes.items()):
+            known, (codes, found) = known.copy(), columns.labels(table[name])
             recoded = [known.setdefault(label_key(label), len(known)) for label in found]
             z[:, j] = np.array(recoded, dtype=np.intp)[codes]
         return Points(x, z)

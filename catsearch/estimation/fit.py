@@ -54,7 +54,7 @@ class Fit:
     def estimate(self) -> Estimate:
         return Estimate(self.structure, self.theta, sites=self.sites)
 
-    @property
+    @cached_property
     def loo_q2(self) -> float:
         return float(1 - np.mean(self.loo_errors**2))
 
@@ -66,7 +66,7 @@ class Fit:
     def loo_log_score(self) -> float:
         return float(self.loo_log_density.sum())
 
-    @property
+    @cached_property
     def loo_iae(self) -> float:
         return criteria.iae(criteria.central_levels(self.loo_scores))
 
@@ -149,7 +149,7 @@ def _scored(objective: PenalisedLikelihood, point: Iterate, steps: int, began: f
     evidence = objective.log_evidence(point)
     if (rows := likelihood.gaussian & (runs.sides != 0)).any():
         # A result on a limit has a probability, where this likelihood gave it a density without bound.
-        slopes = likelihood.transform(point.theta).forward(runs.y[rows])[1] * runs.y.std()
+        slopes = likelihood.transform(point.theta).forward(runs.y[rows])[1] * runs.deviation
         evidence += np.sum(log_densities[rows] - np.log(slopes) - log_normal(residual[rows], variance[rows]))
     evidence -= _credit_for_repeats(likelihood, state, log_densities)
     if not (np.isfinite(evidence) and np.isfinite([errors, leverage]).all()):
@@ -184,6 +184,6 @@ def _credit_for_repeats(likelihood: Likelihood, state: State, left_out_densities
         return 0.0
     # The likelihood is the product of each run's density given the runs before it.
     roots, slopes = state.factor.diagonal(), likelihood.transform(state.theta).forward(runs.y)[1]
-    in_turn = log_normal(state.whitened[-1], state.variance) + np.log(slopes * runs.y.std() / roots)
+    in_turn = log_normal(state.whitened[-1], state.variance) + np.log(slopes * runs.deviation / roots)
     log_densities = np.where(likelihood.gaussian, in_turn, left_out_densities)[rows]
-    return float(np.sum(np.maximum(log_densities + np.log(runs.repeat_steps[rows] / runs.y.std()), 0)))
+    return float(np.sum(np.maximum(log_densities + np.log(runs.repeat_steps[rows] / runs.deviation), 0)))

@@ -104,7 +104,7 @@ def left_out(
 def run_scores(likelihood: Likelihood, state: State, predicted: LeftOut) -> RunScores:
     """Errors are rounded, so that a change of units leaves the same bits to rank on."""
     runs, transform = likelihood.runs, likelihood.transform(state.theta)
-    unit, (mean, variance, _) = runs.y.std() or 1.0, predicted
+    unit, (mean, variance, _) = runs.deviation, predicted
     t, slope = transform.forward(runs.y)
     errors = (runs.y - np.clip(transform.inverse(mean), *runs.limits)) / unit
     standardised = (t - mean) / np.sqrt(variance)

@@ -8,12 +8,11 @@ import numpy as np
 from catsearch.data.runs import Runs
 from catsearch.data.schema import Schema
 from catsearch.gp.layout import Key, Layout
-from catsearch.gp.likelihood import Likelihood
+from catsearch.gp.likelihood import Likelihood, output_of
 from catsearch.gp.links import Sites
 from catsearch.gp.posterior import Posterior
 from catsearch.kernels import Structure, Term
 from catsearch.kernels.inputs import Continuation
-from catsearch.kernels.outputs import OUTPUTS
 
 
 class Tuning(NamedTuple):
@@ -53,7 +52,7 @@ class Estimate:
         """The saved constants, or else today's."""
         if self.saved_tuning is not None:
             return self.saved_tuning
-        knees = OUTPUTS[self.structure.output](runs.y).knees(self.theta[layout.output])
+        knees = output_of(self.structure.output, runs).knees(self.theta[layout.output])
         return Tuning(layout.prior.precision(self.theta), knees, Continuation.of(runs.low, runs.high))
 
     def posterior(self, runs: Runs) -> Posterior:

@@ -13,6 +13,7 @@ The vectors D alpha are the working variates of Gilmour, Thompson and Cullis (19
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -27,11 +28,20 @@ from catsearch.gp.noise import Noise
 from catsearch.gp.trend import Trend
 from catsearch.kernels import Structure
 from catsearch.kernels.inputs import Continuation, unit_coordinates
-from catsearch.kernels.outputs import OUTPUTS, Transform
+from catsearch.kernels.outputs import OUTPUTS, Output, Transform
 
 JITTER_PER_ROW = 1e-15  # relative to the diagonal; a few times the round-off of a factorisation
 _SMALLEST_VARIANCE = 1e-40
 _CELLS_CACHED = 2**17  # what stays in the cache; more are quicker to compute again
+
+
+_outputs: WeakKeyDictionary[Runs, dict[str, Output]] = WeakKeyDictionary()
+
+
+def output_of(name: str, runs: Runs) -> Output:
+    """Made once for the same runs, since a search asks for each of its candidates."""
+    made = _outputs.setdefault(runs, {})
+    return made.get(name) or made.setdefault(name, OUTPUTS[name](runs.y))
 
 
 @dataclass(slots=True)
@@ -131,6 +141,32 @@ def _information(
     return gram(variates)
 
 
+@compiled
+def _trend_surprise(triangle: np.ndarray, t: np.ndarray, variance: float) -> float:
+    """What integrating the coefficients out adds to the plain negative log-likelihood.
+
+    Their prior has the mean and the variance v of t. With R the triangle's first q rows and columns, the
+    estimates times R have the covariance σ² I + v R Rᵀ.
+    """
+    q, centre, spread = len(triangle) - 1, 0.0, 0.0
+    for value in t:
+        centre += value / len(t)
+    for value in t:
+        spread += (value - centre) ** 2 / len(t)
+    covariance, gap = np.empty((q, q)), np.empty((1, q))
+    for a in range(q):
+        gap[0, a] = triangle[a, q] - centre * triangle[a, 0]
+        for b in range(a, q):
+            covariance[a, b] = (spread or 1.0) * dot(triangle[a, :q], triangle[b, :q]) + variance * (a == b)
+    if not cholesky(covariance):
+        return np.nan
+    solve(covariance, gap, False)
+    total = dot(gap[0], gap[0]) / 2
+    for a in range(q):
+        total += np.log(covariance[a, a]) - np.log(variance) / 2
+    return total
+
+
 class Likelihood:
     """Evaluates one structure on one set of runs. The trend is profiled out, and σ² where it can be."""
 
@@ -144,7 +180,7 @@ class Likelihood:
         self.structure, self.runs, self.restricted = structure, runs, restricted
         self.continuation = continuation or Continuation.of(runs.low, runs.high)
         self.layout = Layout(structure, runs)
-        self.output = OUTPUTS[structure.output](runs.y)
+        self.output = output_of(structure.output, runs)
         self.unit = self.unit_coordinates(runs.points)
         self.noise = Noise(structure, runs, self.output, self.unit, self.layout.noise)
         self.link = SOFT_LINKS[structure.link](runs, self.output) if structure.link in SOFT_LINKS else None
@@ -313,20 +349,11 @@ class Likelihood:
 
         Unlike restricted likelihoods, these can be compared between trends.
         """
-        root = state.triangle[:-1, :-1]
-        inverse = np.linalg.inv(root)
-        covariance = state.variance * inverse @ inverse.T + (state.t.var() or 1.0) * np.eye(len(root))
-        centred = inverse @ state.triangle[:-1, -1]
-        centred[0] -= state.t.mean()
-        surprise = np.linalg.slogdet(2 * np.pi * covariance)[1] + centred @ np.linalg.solve(
-            covariance, centred
-        )
-        return self._nll(state, restricted=True) + float(surprise) / 2
+        return self.plain_nll(state) + _trend_surprise(state.triangle, state.t, state.variance)
 
     def plain_nll(self, state: State) -> float:
         """The unrestricted negative log-likelihood at this state's parameters and σ²."""
-        return self._nll(state, restricted=False)
-
-    def _nll(self, state: State, restricted: bool) -> float:
-        scales = np.diag(state.triangle)[:-1] / np.sqrt(2 * np.pi * state.variance)
-        return float(state.nll + (restricted - self.restricted) * np.log(scales).sum())
+        if not self.restricted:
+            return float(state.nll)
+        scales = state.triangle.diagonal()[:-1] / math.sqrt(math.tau * state.variance)
+        return float(state.nll - np.log(scales).sum())

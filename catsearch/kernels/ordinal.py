@@ -94,15 +94,20 @@ class _Ordered(LevelKernel):
         density = np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)
         return np.diff(ndtr(score)), -np.diff(np.c_[density / width, density * score], axis=0)
 
-    def _positions(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _positions(self, theta: np.ndarray) -> np.ndarray:
+        steps = self._steps(theta[1:])[0]
+        return self._steps_below @ steps * (self._span(theta[0])[0] / steps.sum())
+
+    def _position_slopes(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The positions, and their derivatives by the parameters."""
         span, span_slope = self._span(theta[0])
         steps, slope = self._steps(theta[1:])
-        share = self._steps_below @ steps / steps.sum()
-        share_slope = (self._steps_below - share[:, None]) @ slope / steps.sum()
-        return span * share, np.column_stack([span_slope * share, span * share_slope])
+        share = self._steps_below @ steps / (total := steps.sum())
+        share_slope = (self._steps_below - share[:, None]) @ slope
+        return span * share, np.concatenate([span_slope * share[:, None], span / total * share_slope], axis=1)
 
     def coordinates(self, theta: np.ndarray) -> np.ndarray:
-        return self._positions(theta[: len(self._prior().centre)])[0][:, None]
+        return self._positions(theta[: len(self._prior().centre)])[:, None]
 
     def _prior(self) -> Prior:
         if self.warping == "normal":
@@ -115,11 +120,11 @@ class _Ordered(LevelKernel):
         return int(self.warping != "normal")
 
     def _matrix(self, theta: np.ndarray) -> np.ndarray:
-        position = self._positions(theta)[0]
+        position = self._positions(theta)
         return self._profile(position[:, None] - position)[0]
 
     def _jacobian(self, theta: np.ndarray, T: np.ndarray) -> np.ndarray:
-        position, slope = self._positions(theta)
+        position, slope = self._position_slopes(theta)
         return self._profile(position[:, None] - position)[1][:, :, None] * (slope[:, None] - slope)
 
     def _start(self, seen: Resemblance) -> np.ndarray:

@@ -139,8 +139,12 @@ class Power(Log):
     name = "power"
     prior = prior(1, 0.4, 0.6, -2, 2.5)
 
+    @cached_property
+    def _rounded_unit(self) -> float:
+        return float(without_round_off(np.array(self.unit)))
+
     def _rate(self, theta: np.ndarray) -> float:
-        rate = theta[0] * float(without_round_off(np.array(self.unit)))
+        rate = theta[0] * self._rounded_unit
         return rate if abs(rate) > 1e-7 else 1e-7
 
     def knees(self, theta: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from catsearch.members.perceptron import INPUT_SCALE, PLANE, Shape, mean_output,
 
 N_NETWORKS, STEPS = 3, 45
 LEVERAGE = 0.15  # allowed for, since linearised leave-one-out keeps the features that the run helped to shape
-_ROWS_PER_CHUNK = 512  # so that a chunk's Jacobian stays in the cache
+_ROWS_PER_CHUNK = 200  # so that a chunk's Jacobian stays in the cache
 
 
 def shape_for(runs: Runs, *layers: Any) -> Shape:
@@ -66,8 +66,7 @@ class Networks(Directed):
 
     @cached_property
     def _flat(self) -> tuple[Any, ...]:
-        counts, widths = np.array(self.shape.n_levels, np.intp), np.array([*self.shape.widths, 1])
-        return self._scales, counts, widths, self.shape.gain, self.weights
+        return self._scales, self.weights, *self.shape.arrays
 
     def _linearised(self, w: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The outputs at the runs, then the Jacobian and the residuals of those that count."""
@@ -89,7 +88,7 @@ class Networks(Directed):
         mean = outputs.mean(axis=0)
         unseen = self._unseen(points)
         # J times the triangular root, in place: half the work of a full product.
-        laplace = dtrmm(1.0, self._root.T, J.T, lower=1, overwrite_b=1).T
+        laplace = dtrmm(1.0, self._root, J, side=1, overwrite_b=1)
         return self.centre + self.unit * mean, [laplace, (outputs - mean).T / np.sqrt(len(outputs)), unseen]
 
     def predict(self, points: Points) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,8 @@ from scipy.linalg import cho_factor, cho_solve
 
 from catsearch.gp.flat import unit_coordinate
 from catsearch.gp.jit import compiled
+from catsearch.gp.linalg import add_multiple
+from catsearch.gp.pairs import decay
 
 PLANE = 2  # the dimensions of a level's point
 INPUT_SCALE = 1.7  # of an input's range
@@ -27,80 +29,117 @@ class Shape(NamedTuple):
     gain: float = 2.0
 
     @property
-    def layers(self) -> list[tuple[int, int]]:
-        return list(pairwise([self.n_inputs + PLANE * len(self.n_levels), *self.widths, 1]))
+    def layers(self) -> list[int]:
+        """The widths, from what is fed in to the output."""
+        return [self.n_inputs + PLANE * len(self.n_levels), *self.widths, 1]
 
     @property
     def size(self) -> int:
-        return PLANE * sum(self.n_levels) + sum((before + 1) * after for before, after in self.layers)
+        links = sum((before + 1) * after for before, after in pairwise(self.layers))
+        return PLANE * sum(self.n_levels) + links
 
     def evaluate(
         self, w: np.ndarray, x: np.ndarray, z: np.ndarray, slopes: bool = True
     ) -> tuple[np.ndarray, np.ndarray]:
         """The outputs, and with `slopes` their Jacobian (rows, P). An unseen level stands at the origin."""
-        count, start = len(x), PLANE * sum(self.n_levels)
-        hot = [codes[:, None] == np.arange(size) for codes, size in zip(z.T, self.n_levels, strict=True)]
-        planes = np.split(w[:start].reshape(-1, PLANE), np.cumsum(self.n_levels)[:-1])
-        values, kept = np.hstack([x, *(rows @ plane for rows, plane in zip(hot, planes, strict=False))]), []
-        for before, after in self.layers:
-            matrix = w[start : (start := start + (before + 1) * after)].reshape(before + 1, after)
-            scale = self.gain / np.sqrt(before + 1)
-            fed = scale * np.concatenate([values, np.ones((count, 1))], axis=1)
-            values, slope = _bent(fed @ matrix, slopes) if after > 1 else (fed @ matrix, 1.0)
-            kept.append((fed, scale * matrix[:-1], slope))
-        if not slopes:
-            return values[:, 0], np.empty((count, 0))
-        back, blocks = np.ones((count, 1)), []
-        for fed, matrix, slope in reversed(kept):
-            back = back * slope
-            blocks.append(_products(fed, back))
-            back = back @ matrix.T
-        by_level = back[:, self.n_inputs :].reshape(count, len(hot), PLANE)
-        planes = [_products(rows, by_level[:, f]) for f, rows in enumerate(hot)]
-        return values[:, 0], np.concatenate([*planes, *blocks[::-1]], axis=1)
+        J = np.empty((self.size * slopes, len(x)))
+        return _outputs(w, np.ascontiguousarray(x.T), np.ascontiguousarray(z), *self.arrays, J), J.T
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """As the compiled loops read it: the levels, the layers and the gain."""
+        return np.array(self.n_levels, np.intp), np.array(self.layers, np.intp), float(self.gain)
 
 
-def _products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Each row's outer product, laid flat."""
-    return np.einsum("ij,ik->ijk", left, right).reshape(len(left), left.shape[1] * right.shape[1])
+def _bent(total: float) -> tuple[float, float]:
+    """log(1 + exp(4 total)) / 4, and its slope. The log is a series, which unlike libm's vectorises."""
+    small = decay(4 * abs(total))
+    ratio, series = small / (2 + small), 0.0
+    for odd in range(31, 0, -2):
+        series = series * ratio * ratio + 1 / odd
+    return max(total, 0.0) + ratio * series / 2, (1.0 if total > 0 else small) / (1 + small)
 
 
-def _bent(sums: np.ndarray, slopes: bool) -> tuple[np.ndarray, np.ndarray | float]:
-    small = np.exp(-4 * np.abs(sums))
-    slope = np.where(sums > 0, 1, small) / (1 + small) if slopes else 1.0
-    return np.maximum(sums, 0) + np.log1p(small) / 4, slope
+_bent = compiled(_bent, forceinline=True)
+
+
+@compiled
+def _outputs(
+    w: np.ndarray, x: np.ndarray, z: np.ndarray, n_levels: np.ndarray, widths: np.ndarray, gain: float,
+    J: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    """Of one network at x (inputs, rows). Unless J (P, rows) is empty, backpropagation fills it.
+
+    `values` has a line for each unit, layer after layer. Inner loops run along the rows, to vectorise.
+    """
+    n, units = x.shape[1], 0
+    for width in widths:
+        units += width
+    values, slopes, sums, start = np.empty((units, n)), np.empty((units, n)), np.empty(n), 0
+    for j in range(len(x)):
+        for i in range(n):
+            values[j, i] = x[j, i]
+    for f in range(len(n_levels)):
+        for axis in range(PLANE):
+            for i in range(n):
+                known = z[i, f] < n_levels[f]
+                values[len(x) + PLANE * f + axis, i] = w[start + PLANE * z[i, f] + axis] if known else 0.0
+        start += PLANE * n_levels[f]
+    first = 0  # the line of the layer before
+    for layer in range(1, len(widths)):
+        before, after = widths[layer - 1], widths[layer]
+        scale = gain / np.sqrt(before + 1)
+        for b in range(after):
+            own, bias = np.uint64(first + before + b), scale * w[start + before * after + b]
+            for i in range(n):
+                sums[i] = bias
+            for a in range(before):
+                source, weight = np.uint64(first + a), scale * w[start + a * after + b]
+                for i in range(n):
+                    sums[i] += weight * values[source, i]
+            for i in range(n):
+                values[own, i], slopes[own, i] = _bent(sums[i]) if after > 1 else (sums[i], 1.0)
+        start, first = start + (before + 1) * after, first + before
+    if len(J) == 0:
+        return values[-1]
+    # From here on, `slopes` are those of the output by each unit's sum.
+    for layer in range(len(widths) - 1, 0, -1):
+        before, after = widths[layer - 1], widths[layer]
+        scale, start, first = gain / np.sqrt(before + 1), start - (before + 1) * after, first - before
+        for a in range(before):
+            fed, back = values[first + a], np.zeros(n)
+            for b in range(after):
+                slope, line = slopes[first + before + b], J[start + a * after + b]
+                add_multiple(back, scale * w[start + a * after + b], slope)
+                for i in range(n):
+                    line[i] = scale * fed[i] * slope[i]
+            for i in range(n):
+                slopes[first + a, i] = back[i] * slopes[first + a, i] if layer > 1 else back[i]
+        for b in range(after):
+            for i in range(n):
+                J[start + before * after + b, i] = scale * slopes[first + before + b, i]
+    start = 0
+    for f in range(len(n_levels)):
+        for place in range(PLANE * n_levels[f]):
+            level, slope = place // PLANE, slopes[len(x) + PLANE * f + place % PLANE]
+            for i in range(n):
+                J[start + place, i] = slope[i] if z[i, f] == level else 0.0
+        start += PLANE * n_levels[f]
+    return values[-1]
 
 
 @compiled
 def mean_output(
-    x: np.ndarray, z: np.ndarray, scales: np.ndarray, n_levels: np.ndarray, widths: np.ndarray, gain: float,
-    weights: np.ndarray,
+    x: np.ndarray, z: np.ndarray, scales: np.ndarray, weights: np.ndarray,
+    n_levels: np.ndarray, widths: np.ndarray, gain: float,
 ) -> np.ndarray:  # fmt: skip
     """The mean of `evaluate` over some networks, from inputs in the user's units, with no cost per call."""
-    means, size = np.zeros(len(x)), x.shape[1] + PLANE * len(n_levels)
-    values, sums = np.empty(max(size, widths.max())), np.empty(widths.max())
-    for i in range(len(x)):
-        for k in range(len(weights)):
-            start, before = 0, size
-            for j in range(x.shape[1]):
-                values[j] = INPUT_SCALE * unit_coordinate(x[i, j], scales[j])
-            for f in range(len(n_levels)):
-                for axis in range(PLANE):
-                    known = z[i, f] < n_levels[f]
-                    values[x.shape[1] + PLANE * f + axis] = (
-                        weights[k, start + PLANE * z[i, f] + axis] if known else 0.0
-                    )
-                start += PLANE * n_levels[f]
-            for after in widths:
-                for b in range(after):
-                    total = weights[k, start + before * after + b]
-                    for a in range(before):
-                        total += values[a] * weights[k, start + a * after + b]
-                    sums[b] = total * gain / np.sqrt(before + 1)
-                for b in range(after):
-                    values[b] = max(sums[b], 0.0) + np.log1p(np.exp(-4 * abs(sums[b]))) / 4
-                start, before = start + (before + 1) * after, after
-            means[i] += sums[0] / len(weights)
+    fed, means, nothing = np.empty((x.shape[1], len(x))), np.zeros(len(x)), np.empty((0, 0))
+    for j in range(len(fed)):
+        for i in range(len(x)):
+            fed[j, i] = INPUT_SCALE * unit_coordinate(x[i, j], scales[j])
+    for k in range(len(weights)):
+        add_multiple(means, 1 / len(weights), _outputs(weights[k], fed, z, n_levels, widths, gain, nothing))
     return means
 
 

@@ -156,7 +156,7 @@ class Predictor(LevelQuestions):
     def _read(self, X: Any) -> tuple[Ensemble, pd.DataFrame, Points, list[Flag]]:
         schema, ensemble = self._parts
         table = schema.frame(X)
-        points, grown = with_new_levels(schema, ensemble.runs.descriptors, table, schema.encode(table))
+        points, grown = with_new_levels(schema, ensemble.runs.descriptors, table, schema.points_of(table))
         ensemble = ensemble.describing(grown, schema)
         return ensemble, table, points, list(flags(schema, ensemble, points, table))
 

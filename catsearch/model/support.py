@@ -31,8 +31,10 @@ def flags(
     """One for each way in which some rows are unlike the runs. `table` has the labels of unseen levels."""
     runs, factors = ensemble.runs, list(schema.factors)
     for f, ((name, levels), codes) in enumerate(zip(schema.factors.items(), points.z.T, strict=True)):
+        if not (untried := codes >= len(levels)).any():
+            continue
         described = np.isin(codes, np.flatnonzero(runs.descriptors[f].known) if f in runs.descriptors else [])
-        if (rows := (codes >= len(levels)) & described).any():
+        if (rows := untried & described).any():
             cause = (
                 f"a level, or values of {listed(schema.joined[name], 3)},"
                 if name in schema.joined
@@ -43,7 +45,7 @@ def flags(
                 "Such rows are predicted from the descriptors, and the scores for tried levels do not hold."
             )
             yield Flag(name, rows, f"untried level of {name}, predicted from descriptors", warning)
-        if (rows := (codes >= len(levels)) & ~described).any():
+        if (rows := untried & ~described).any():
             found = ["a level"] if table is None else table[name][rows].unique().tolist()
             warning = (
                 f"Column {name!r} holds {', '.join(map(repr, found[:_LABELS_NAMED]))}, which no training run "

@@ -201,7 +201,12 @@ def _refit_shortlist(schedule: _Schedule, work: Work, progress: Progress) -> Non
         clock.first(heuristics.SEARCH_SHARE_ALONE),
         schedule.journal.within("refit"),
     )
-    calls = [partial(Fold.of(rows, space).refit, *terms) for split in splits for rows in split]
+    searched = {np.setdiff1d(fold.rows, suspects).tobytes(): fold.searched for fold in work.folds}
+    calls = [
+        partial(Fold.of(rows, space).refit, searched.get(rows.held_out.tobytes()), *terms)
+        for split in splits
+        for rows in split
+    ]
     repeats = []
     with in_background(calls, schedule.plan.n_jobs) as results:
         for count, split in enumerate(splits, 1):

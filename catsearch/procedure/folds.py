@@ -15,10 +15,17 @@ from catsearch.procedure.calibrate import OwnResiduals, own_residuals
 from catsearch.procedure.members import NothingFitted, Plan, fit_members
 from catsearch.procedure.rivals import forest_predictions
 from catsearch.procedure.splits import Split
-from catsearch.search.candidate import Recipe
-from catsearch.search.journal import Journal
+from catsearch.search.candidate import Candidate, Recipe
+from catsearch.search.journal import Journal, fingerprint
 from catsearch.search.run import Search
 from catsearch.space.bound import BoundSpace
+
+
+class Searched(NamedTuple):
+    """The candidates of a fold's search, which its refits need not fit again."""
+
+    runs: str  # the fingerprint of those that they were fitted to
+    candidates: list[Candidate]
 
 
 class FoldResult(NamedTuple):
@@ -30,6 +37,7 @@ class FoldResult(NamedTuple):
     plain: int  # the member that is the plain GP
     own: OwnResiduals | None
     forest: np.ndarray  # a random forest's predictions of them
+    searched: Searched
 
 
 class Refit(NamedTuple):
@@ -76,13 +84,18 @@ class Fold:
                 plain=selection.plain,
                 own=own_residuals(used),
                 forest=forest_predictions(runs, self.points, plan.seed),
+                searched=Searched(fingerprint(selection.explored), selection.first_fits),
             )
 
-    def refit(self, recipes: list[Recipe], plan: Plan, clock: Clock, journal: Journal) -> list[Refit] | None:
-        """Each recipe played again from nothing. None if one fails, or if time runs out."""
+    def refit(
+        self, searched: Searched | None, recipes: list[Recipe], plan: Plan, clock: Clock, journal: Journal
+    ) -> list[Refit] | None:
+        """Each recipe played again on the training rows. None if one fails, or if time runs out."""
         runs, refits = self.space.runs, []
         with one_thread():
             pool = Search(self.space, plan.budget, plan.seed, clock, journal).pool
+            if searched and searched.runs == fingerprint(pool.space.runs):
+                pool.candidates |= {candidate.structure: candidate for candidate in searched.candidates}
             for recipe in recipes:
                 candidate = pool.replay(recipe)
                 if pool.out_of_time() or not candidate.fit:

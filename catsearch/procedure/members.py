@@ -66,6 +66,7 @@ class Selection:
     candidates: list[Candidate]  # all that were tried, best first
     leaders: list[Candidate]  # the best that are no near copies of each other
     explored: Runs  # the sample on which they were first fitted
+    first_fits: list[Candidate]  # as they were fitted there
     trade_offs: dict[Structure, dict[str, float]]  # of each fitted candidate, on that sample
     hypotheses: Hypotheses
     suspects: list[Suspect]  # the runs that the members were fitted without
@@ -208,6 +209,7 @@ def _select(search: Search, suspects: list[Suspect], plan: Plan, clock: Clock) -
         candidates=candidates,
         leaders=distinct(search.ranked(), plan.budget.members),
         explored=search.pool.space.runs,
+        first_fits=search.pool.ranked(),
         trade_offs={c.structure: trade_off(c.fitted, search.pool.space.runs) for c in search.pool.ranked()},
         hypotheses=search.hypotheses,
         suspects=suspects,

@@ -58,8 +58,17 @@ def prior_weights(discounts: dict[str, float], ratios: dict[str, float]) -> dict
 
 
 def member_weights(parts: dict[str, np.ndarray], weights: dict[str, float]) -> np.ndarray:
-    """Over the members. The weight of a part that these runs did not give goes to the searched one."""
-    return np.sum([weight * parts.get(name, parts[SEARCHED]) for name, weight in weights.items()], axis=0)
+    """Over the members. The weight of a part that these runs did not give goes to the searched one.
+
+    Where the leaders together get little, the lesser among them leave their shares to the others.
+    """
+    leaders, share = (
+        parts[SEARCHED],
+        sum(w for name, w in weights.items() if name == SEARCHED or name not in parts),
+    )
+    kept = leaders * ((share * leaders >= heuristics.SMALLEST_WEIGHT) | (leaders == leaders.max()))
+    others = (weight * parts[name] for name, weight in weights.items() if name != SEARCHED and name in parts)
+    return sum(others, share * kept / kept.sum())
 
 
 def stacked_weights(prior: dict[str, float], errors: np.ndarray) -> dict[str, float]:

@@ -62,22 +62,29 @@ def state_of(parent: Candidate, gap: float, space: BoundSpace, trials: int) -> n
     )
 
 
-def noise_signs(parent: Candidate, runs: Runs) -> dict[Move, float]:
+def _centred_basis(columns: np.ndarray) -> np.ndarray | None:
+    """(runs, columns), orthonormal. None if the runs are too few for a test on so many."""
+    if not 0 < len(columns) < columns.shape[1] / 2:
+        return None
+    return np.linalg.qr((columns - columns.mean(axis=1, keepdims=True)).T)[0]
+
+
+def _noise_bases(runs: Runs) -> dict[str, np.ndarray | None]:
+    x, z = runs.points
+    levels = np.vstack([x.T[:0], *(codes == np.unique(codes)[1:, None] for codes in z.T)])
+    return {"inputs": _centred_basis(x.T), "levels": _centred_basis(levels)}
+
+
+def _noise_signs(parent: Candidate, runs: Runs, bases: dict[str, np.ndarray | None]) -> dict[Move, float]:
     """How clearly the size of the parent's residuals varies with each thing: Koenker's test, as a log."""
-    fit, (x, z) = parent.fitted, runs.points
-    sizes = np.sqrt(np.abs(fit.loo_errors))
-    levels = [codes == np.unique(codes)[1:, None] for codes in z.T]
-    predicted = np.argsort(np.argsort(runs.y / runs.y.std() - fit.loo_errors)) / len(runs) - 0.5
-    sources = {
-        "inputs": x.T,
-        "levels": np.vstack([x.T[:0], *levels]),
-        "size": np.array([predicted, predicted**2]),
-    }
-    signs = {}
-    for name, columns in sources.items():
-        if 0 < len(columns) < len(runs) / 2 and sizes.std() > 0 and name not in parent.structure.noise:
-            basis = np.linalg.qr((columns - columns.mean(axis=1, keepdims=True)).T)[0]
-            excess = np.sum(((sizes - sizes.mean()) @ basis) ** 2) / sizes.var() - len(columns)
+    errors = parent.fitted.loo_errors
+    sizes = np.sqrt(np.abs(errors))
+    sizes -= sizes.mean()
+    predicted = np.argsort(np.argsort(runs.y / runs.deviation - errors)) / len(runs) - 0.5
+    signs, variance = {}, sizes @ sizes / len(sizes)
+    for name, basis in (bases | {"size": _centred_basis(np.array([predicted, predicted**2]))}).items():
+        if basis is not None and variance > 0 and name not in parent.structure.noise:
+            excess = np.sum((sizes @ basis) ** 2) / variance - basis.shape[1]
             signs[Move("noise", name)] = round(float(np.log1p(max(excess, 0))), 2)
     return signs
 
@@ -87,6 +94,7 @@ class Records:
 
     def __init__(self, proposals: list[Proposal], runs: Runs) -> None:
         self._moves, self._runs = [move for _, move in proposals], runs
+        self._bases = _noise_bases(runs)
         self._fixed: dict[Candidate, np.ndarray] = {}
         keys: list[tuple[Hashable, ...]] = [(move, move[:2], move.kind, theme) for theme, move in proposals]
         self._numbers: dict[tuple[int, Hashable], int] = {}
@@ -110,7 +118,7 @@ class Records:
     def of(self, parent: Candidate) -> np.ndarray:
         """(proposals, RECORDS)."""
         if parent not in self._fixed:
-            used, signs = np.zeros(len(self._numbers) + 1), noise_signs(parent, self._runs)
+            used, signs = np.zeros(len(self._numbers) + 1), _noise_signs(parent, self._runs, self._bases)
             for move in parent.recipe:
                 used[[self._numbers.get((1, move[:2]), -1), self._numbers.get((2, move.kind), -1)]] = 1
             self._fixed[parent] = np.c_[
