@@ -52,6 +52,13 @@ SWITCHES = {
     "NSGA-II's point is always taken": Switch({"procedure.validation.DECISIVE": -np.inf}),
     "no gaps": Switch({"ensemble.average.gaps_in": lambda runs: ()}),
     "no fences": Switch({"ensemble.predictive.Predictive._fences": lambda self: self.limits}),
+    "doubt moves the mean too": Switch({"ensemble.average.Smearing": lambda *_: None}),
+    "noise is smeared past the results": Switch(
+        {"ensemble.average.extremes_of": lambda *_: np.array([-np.inf, np.inf])}
+    ),
+    "the prior weights count as 30 rows": Switch({"heuristics.PRIOR_ROWS": 30.0}),
+    "stacking's corner is sharp": Switch({"procedure.weights._ROUNDED_CORNER": 0.01}),
+    "skew clears no suspect": Switch({"procedure.suspects.ORDINARY": 0.0}),
     "transforms go on unstraightened": Switch({"kernels.inputs.REACH": 9.0}),
     "no suspects": Switch(
         {"procedure.members.by_value": lambda _: [], "procedure.members.by_result": lambda *_: []}

@@ -161,6 +161,16 @@ def test_a_true_peak_in_exact_runs_is_kept(seed):
     assert fast(X, y + peak).suspects_.empty
 
 
+def test_the_largest_of_sound_counts_are_seldom_suspect():
+    def counts(seed):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame(rng.integers(4, size=(100, 3)), columns=list("abc"))
+        return X.astype(str) + "!", rng.poisson(0.15 * np.exp(0.6 * X.sum(axis=1)) * rng.gamma(6, 1 / 6, 100))
+
+    quick = CatSearchRegressor("fast", space=SearchSpace(trials=0, networks=False, ridges=False))
+    assert sum(len(quick.fit(*counts(seed)).suspects_) > 0 for seed in range(40, 60)) <= 3
+
+
 def test_rounded_results_are_not_paired_up_as_exact():
     rng = np.random.default_rng(8)
     plate, dose = np.divmod(np.arange(150), 5)

@@ -22,7 +22,7 @@ class Predictor(LevelQuestions):
     """All results are in the units of y. `noise=False` asks for the noise-free function, not a new run."""
 
     def predict(self, X: Any, return_std: bool = False, noise: bool = True, noise_std: Any = None) -> Any:
-        """Predict the mean result of each row.
+        """Predict the mean result of each row, over the noise of a run.
 
         Parameters
         ----------
@@ -50,7 +50,7 @@ class Predictor(LevelQuestions):
     def predict_quantiles(
         self, X: Any, probabilities: ArrayLike, noise: bool = True, noise_std: Any = None
     ) -> np.ndarray:
-        """Predict quantiles of each row's result. Under a log, the median lies below the mean.
+        """Predict quantiles of each row's result.
 
         Parameters
         ----------

@@ -24,7 +24,7 @@ from catsearch.members import GaussianProcess, Member
 from catsearch.model.records import Suspect
 from catsearch.procedure.challengers import challengers, error_ratio, left_out_error
 from catsearch.procedure.leaderboard import trade_off
-from catsearch.procedure.suspects import by_result, by_value
+from catsearch.procedure.suspects import beyond_skew, by_result, by_value
 from catsearch.procedure.weights import SEARCHED, average_weights, member_weights, prior_weights
 from catsearch.search.budget import Budget
 from catsearch.search.candidate import Candidate, Recipe
@@ -33,6 +33,7 @@ from catsearch.search.journal import Journal
 from catsearch.search.ranking import distinct
 from catsearch.search.run import Search
 from catsearch.space.bound import BoundSpace
+from catsearch.space.moves import Move
 
 _BYTES_FOR_MEMBERS = 8e8
 
@@ -145,6 +146,8 @@ def _without_suspects(
     with np.errstate(all="ignore"):
         first = _pilots(search)
         gross = by_result(runs, first, lambda rest: _pilots(search_on(rest))) if first else []
+        if gross and (pilot := _skewed_pilot(search_on(runs.without(np.array(gross))))):
+            gross = beyond_skew(runs, gross, pilot)
     suspects += [Suspect(int(rows[k]), "result") for k in gross]
     return search_on(runs.without(np.array(gross))) if gross else search, sorted(suspects)
 
@@ -157,6 +160,18 @@ def _pilots(search: Search) -> list[Member]:
         with suppress(FloatingPointError):
             pilots.append(GaussianProcess(candidate.fitted.estimate, search.space.runs))
     return pilots
+
+
+def _skewed_pilot(search: Search) -> Member | None:
+    """The plain GP on the asinh scale, if the runs make that the likelier one."""
+    pool = search.pool
+    if pool.out_of_time() or "asinh" not in pool.space.outputs or not (plain := pool.baseline(0)).fit:
+        return None
+    skewed = pool.step(plain, Move("output", "asinh"))
+    with suppress(FloatingPointError):
+        if skewed.score > plain.score:
+            return GaussianProcess(skewed.fitted.estimate, search.space.runs)
+    return None
 
 
 def _select(search: Search, suspects: list[Suspect], plan: Plan, clock: Clock) -> Selection:

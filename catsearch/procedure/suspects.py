@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import gammaln, logsumexp
 
 from catsearch.data.runs import Runs
@@ -24,7 +23,7 @@ OUTSIDE = 0.35  # a result this share of the others' range beyond them needs les
 CERTAINTY = 0.2  # keeping a gross error costs far more than losing a sound run
 FORESEEN = 0.5  # if the other odd runs take away this share of a run's miss, they confirm it
 NOISE_SHARE = 0.5  # of a pilot's predictive variance, above which the runs are noisy
-ALIKE = 0.25  # the share of the runs, nearest in predicted result, that show the usual miss at that size
+ORDINARY = 2.5  # a score that clears a run, on a scale that suits skewed results
 _REGIME = 3  # noisy runs that must confirm each other
 _ROUNDS = 3
 _FEWEST_BESIDE_A_CODE = 3  # other values, to show that it stands apart
@@ -122,17 +121,6 @@ def _misses(pilot: Member, runs: Runs, kept: np.ndarray) -> _Misses:
     return _Misses(scores, sizes, np.minimum(sizes, on_scale) > GROSS, runs.y - median)
 
 
-def _usual_scores(misses: _Misses, y: np.ndarray) -> np.ndarray:
-    """For each run, the robust deviation of the scores of runs that are predicted alike, if it is above 1.
-
-    The pilots' noise is constant, and that of counts and amounts grows with their size.
-    """
-    order, count = np.argsort(y - misses.in_y, kind="stable"), max(int(ALIKE * len(y)), FEWEST_RUNS)
-    medians = np.median(sliding_window_view(np.abs(misses.scores[order]), count), axis=1)
-    windows = np.clip(np.argsort(order) - count // 2, 0, len(y) - count)
-    return np.maximum(medians[windows] / 0.6745, 1.0)
-
-
 def _log_student(z: np.ndarray, degrees: np.ndarray | float) -> np.ndarray:
     peak = gammaln((degrees + 1) / 2) - gammaln(degrees / 2) - np.log(np.pi * degrees) / 2
     return peak - (degrees + 1) / 2 * np.log1p(z**2 / degrees)
@@ -204,8 +192,18 @@ def by_result(runs: Runs, first: Sequence[Member], pilots: Callable[[Runs], Sequ
         confirmed[:] = False
     doubted = misses.gross & ~kept & ~confirmed
     outside = np.maximum(t - t[kept].max(), t[kept].min() - t) > OUTSIDE * np.ptp(t[kept])
-    chances = _chances(misses._replace(scores=misses.scores / _usual_scores(misses, t), gross=doubted))
+    chances = _chances(misses._replace(gross=doubted))
     doubted &= np.where(
         outside, chances > CERTAINTY, np.abs(misses.scores) > IN_RANGE * np.abs(misses.scores[kept]).max()
     )
     return np.flatnonzero(doubted & ~_have_flanks(runs, misses, doubted)).tolist()
+
+
+def beyond_skew(runs: Runs, gross: list[int], pilot: Member) -> list[int]:
+    """Those of the `gross` rows that also surprise this pilot, which was fitted without them.
+
+    The first pilots have constant noise on the scale of y, or need positive results. So the largest of
+    some sound counts look gross to them, and ordinary on a scale that draws long tails in.
+    """
+    scores = _misses(pilot, runs, ~np.isin(np.arange(len(runs)), gross)).scores
+    return [row for row in gross if abs(scores[row]) > ORDINARY]
