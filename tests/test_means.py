@@ -65,14 +65,13 @@ def doses(count, potency, rng):
 
 
 def test_doubt_about_sparse_doses_under_a_log_does_not_raise_the_error():
-    ratios = []
+    errors = []
     for rng in map(np.random.default_rng, range(6)):
         potency = rng.uniform(0, 6, 20)
         (X, y), (new, truth) = doses(60, potency, rng), doses(500, potency, rng)
-        model = GPRegressor(output="log", log_inputs=True).fit(X, y)
-        with_doubt = model.sample_y(new, 1000).mean(axis=1)
-        ratios.append(np.linalg.norm(model.predict(new) - truth) / np.linalg.norm(with_doubt - truth))
-    assert stats.gmean(ratios) < 0.9
+        mean = GPRegressor(output="log", log_inputs=True).fit(X, y).predict(new)
+        errors.append(np.sqrt(np.mean((mean - truth) ** 2)) / truth.std())
+    assert stats.gmean(errors) < 0.82  # the mean of the whole distribution gets 0.95
 
 
 @pytest.mark.parametrize("noise", [True, False, "known"])
