@@ -18,6 +18,7 @@ from benchmarks.cases import Case, cases, scores_of
 from benchmarks.pages import REPORTS, markdown
 from catsearch import CatSearchRegressor, SearchSpace
 from catsearch.ensemble.calibration import Calibration
+from catsearch.gp.crossvalidation import Redundancy
 from catsearch.members import Networks, Ridges
 from catsearch.procedure.presets import PRESETS
 from catsearch.search.journal import fingerprint
@@ -44,6 +45,7 @@ SWITCHES = {
     ),
     "no calibration": Switch({"procedure.validation.calibration_from": lambda *_: Calibration(1.0, 1e-3)}),
     "no allowance for optimism": Switch({"heuristics.OPTIMISM": 0.0}),
+    "residuals count as independent": Switch({"members.gaussian.redundancy": lambda *_: Redundancy()}),
     "no tail for leverage": Switch({"heuristics.TAIL_PER_LEVERAGE": 0.0}),
     "calibration may shrink the noise freely": Switch({"heuristics.NOISE_KEPT": 0.0}),
     "the committee has constant noise": Switch({"ensemble.average.Ensemble._noise_sizes": None}),
@@ -52,7 +54,9 @@ SWITCHES = {
     "NSGA-II's point is always taken": Switch({"procedure.validation.DECISIVE": -np.inf}),
     "no gaps": Switch({"ensemble.average.gaps_in": lambda runs: ()}),
     "no fences": Switch({"ensemble.predictive.Predictive._fences": lambda self: self.limits}),
-    "doubt moves the mean too": Switch({"ensemble.average.Smearing": lambda *_: None}),
+    "doubt moves the mean too": Switch(
+        {"ensemble.average.Ensemble.smeared": property(lambda _: False, lambda *_: None)}
+    ),
     "noise is smeared past the results": Switch(
         {"ensemble.average.extremes_of": lambda *_: np.array([-np.inf, np.inf])}
     ),

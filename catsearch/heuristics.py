@@ -69,8 +69,8 @@ NOISY_DIRECTIONS = 3.0  # the growth of that ratio for networks or ridges whose 
 CHALLENGER_ODDS = 0.5  # at equal errors
 PRIOR_ROWS = 12.0  # the held-out rows that count as much as the prior weights
 SMALLEST_WEIGHT = 0.01  # a member with less costs time in every prediction, and changes none
-OPTIMISM = 1.4  # of the runs' own residuals: the log of their shortfall, per unit of leverage
-TAIL_PER_LEVERAGE = 1.0
+OPTIMISM = 0.5  # the runs' own residuals fall short by 1 + parameters per independent residual, to this power
+TAIL_PER_LEVERAGE = 1.25
 NOISE_KEPT = 0.4  # the share of the fitted noise variance below which no calibration shrinks
 HELD_OUT_WEIGHT = 0.3  # of a held-out residual beside one of the model's own
 

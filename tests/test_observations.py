@@ -171,6 +171,16 @@ def test_the_largest_of_sound_counts_are_seldom_suspect():
     assert sum(len(quick.fit(*counts(seed)).suspects_) > 0 for seed in range(40, 60)) <= 3
 
 
+def test_runs_past_a_jump_are_seldom_suspect():
+    def collapsing(seed):
+        X = pd.DataFrame(np.random.default_rng(seed).random((120, 5)), columns=list("abcde"))
+        load = X["a"] + X["b"] + X["c"] * X["d"]
+        return X, np.where(load > 1.8, 0.01 * X["e"], 1 - 0.1 * load**2)
+
+    quick = CatSearchRegressor("fast", space=SearchSpace(trials=0, networks=False, ridges=False))
+    assert sum(len(quick.fit(*collapsing(seed)).suspects_) > 0 for seed in range(20)) <= 5
+
+
 def test_rounded_results_are_not_paired_up_as_exact():
     rng = np.random.default_rng(8)
     plate, dose = np.divmod(np.arange(150), 5)

@@ -13,7 +13,7 @@ from sklearn.metrics import r2_score
 from catsearch import GPRegressor
 from catsearch.data.schema import Points
 from catsearch.gp import criteria
-from catsearch.gp.crossvalidation import leave_one_out, leave_one_out_with_refit
+from catsearch.gp.crossvalidation import leave_one_out, leave_one_out_with_refit, redundancy
 from catsearch.gp.likelihood import Likelihood
 from catsearch.gp.posterior import Posterior
 from catsearch.model.front import CRITERIA, on_front
@@ -113,6 +113,20 @@ def test_leverage_is_that_of_one_more_random_trend_function_for_each_hyperparame
     added = functions / likelihood.layout.prior.precision(theta) @ functions.T / oracle.variance
     _, variance, leverage = leave_one_out_with_refit(likelihood, likelihood.evaluate(theta))
     assert_allclose(variance / (1 - leverage), loo_variances(oracle.K + added), rtol=1e-5)
+
+
+@pytest.mark.parametrize("length", [0.05, 0.6])
+def test_redundancy_matches_simulated_residuals(length):
+    rng, jitter = np.random.default_rng(0), np.full(30, 1e-6)
+    x = rng.random(30)
+    K = np.exp(-0.5 * ((x[:, None] - x) / length) ** 2) + np.diag(jitter)
+    Q = np.linalg.inv(K)
+    scores = rng.multivariate_normal(np.zeros(30), K, 40_000) @ Q / np.sqrt(Q.diagonal())
+    from_jitter = rng.normal(0, np.sqrt(jitter), (40_000, 30)) @ Q / np.sqrt(Q.diagonal())
+    found = redundancy(Q, jitter)
+    # The mean square of m independent normal scores has the variance 2 / m.
+    assert 30 / found.overlap == pytest.approx(2 / np.mean(scores**2, axis=1).var(), rel=0.05)
+    assert found.round_off == pytest.approx(np.median(from_jitter.var(axis=0)), rel=0.05)
 
 
 # scikit-learn's Matérn kernels are radial, so they equal tensorised ones only on one input.

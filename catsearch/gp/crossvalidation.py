@@ -24,6 +24,13 @@ class LeftOut(NamedTuple):
     leverage: np.ndarray  # of the run on whatever was not estimated again
 
 
+class Redundancy(NamedTuple):
+    """How much less the left-out residuals say than as many independent errors would."""
+
+    overlap: float = 1.0  # the number of runs over the effective number of independent residuals
+    round_off: float = 0.0  # the share of their predicted variance that the jitter makes
+
+
 class RunScores(NamedTuple):
     """How each result compares with its prediction."""
 
@@ -58,10 +65,10 @@ def leave_one_out(likelihood: Likelihood, state: State) -> tuple[np.ndarray, np.
 
 
 def leave_one_out_with_refit(
-    likelihood: Likelihood, state: State
+    likelihood: Likelihood, state: State, known: tuple[np.ndarray, np.ndarray] | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`leave_one_out`, and each run's leverage on the hyperparameters."""
-    Q, alpha = likelihood.precision(state)
+    """`leave_one_out`, and each run's leverage on the hyperparameters. Q and alpha may be `known` already."""
+    Q, alpha = known or likelihood.precision(state)
     variates = likelihood.variates(state, alpha, likelihood.jacobians(state))
     precision = likelihood.layout.prior.precision(state.theta)
     return with_leverage(likelihood.runs, Q, alpha, variates, precision, state.variance)
@@ -82,6 +89,18 @@ def with_leverage(
     slopes, variances = solved[1:], scale * variances
     leverage = np.sum(slopes * np.linalg.solve(information, slopes), axis=0) / variances
     return solved[0], variances, np.clip(leverage, 0, MOST_LEVERAGE)
+
+
+def redundancy(Q: np.ndarray, jitter: np.ndarray) -> Redundancy:
+    """For a covariance with this `jitter` on its diagonal.
+
+    The residuals of single runs have the correlations C of Q, so they count as n² / tr(C²) independent ones
+    (Satterthwaite 1946). Under a very smooth kernel, a few directions carry all of them.
+    """
+    variances = 1 / np.maximum(Q.diagonal(), 1e-12)
+    overlap = np.mean(variances * np.einsum("ij,ij,j->i", Q, Q, variances))
+    shares = variances * np.einsum("ij,ij,j->i", Q, Q, jitter)
+    return Redundancy(float(np.clip(overlap, 1, len(Q))), min(float(np.median(shares)), 1.0))
 
 
 def left_out(

@@ -47,6 +47,12 @@ class Posterior:
         solve(state.factor, alpha, True)
         self.alpha = alpha[0]
 
+    @property
+    def jitters(self) -> np.ndarray:
+        """What was added to each run's variance so that the covariance can be factorised, over the core's."""
+        prior = self._prior_variance(self.runs.points.z, self.state.matrices)
+        return self.extra_jitter * self.likelihood.jitter * prior
+
     def noise_variance(self, points: Points) -> np.ndarray:
         """Of a new run at each point."""
         likelihood, sizes = self.likelihood, np.zeros(points.n_rows)

@@ -11,7 +11,7 @@ from catsearch.data.schema import Points, Schema
 from catsearch.estimation.fit import OptimiserOptions, descend
 from catsearch.estimation.penalised import PenalisedLikelihood
 from catsearch.estimation.starts import cold_starts
-from catsearch.gp.crossvalidation import LeftOut, leave_one_out_with_refit, left_out
+from catsearch.gp.crossvalidation import LeftOut, Redundancy, leave_one_out_with_refit, left_out, redundancy
 from catsearch.gp.estimate import Estimate, estimate_from_json, estimate_to_json
 from catsearch.gp.likelihood import Likelihood
 from catsearch.gp.links import LINK_NOISE, Sites
@@ -91,8 +91,18 @@ class GaussianProcess(Member):
 
     @cached_property
     def left_out(self) -> LeftOut:
+        return self._cross_validated[0]
+
+    @property
+    def redundancy(self) -> Redundancy:
+        return self._cross_validated[1]
+
+    @cached_property
+    def _cross_validated(self) -> tuple[LeftOut, Redundancy]:
         likelihood, state = self.posterior.likelihood, self.posterior.state
-        return left_out(likelihood, state, *leave_one_out_with_refit(likelihood, state))
+        Q, alpha = likelihood.precision(state)
+        residuals = leave_one_out_with_refit(likelihood, state, (Q, alpha))
+        return left_out(likelihood, state, *residuals), redundancy(Q, self.posterior.jitters)
 
     def unit_coordinates(self, points: Points) -> np.ndarray:
         """Here a log is not straightened, since the question is how far the runs are left behind."""

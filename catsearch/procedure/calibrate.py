@@ -12,12 +12,14 @@ from catsearch import heuristics
 from catsearch.ensemble.average import Ensemble
 from catsearch.ensemble.calibration import Calibration
 from catsearch.ensemble.predictive import Predictive
+from catsearch.gp.crossvalidation import Redundancy
+from catsearch.members import GaussianProcess
 
 # The size of a calibration is where it takes a normal score near the quartile. It hardly depends on the tail.
 _PIVOT = 0.8
 _LOG_SIZES = np.linspace(-4, 3, 57)
 _TAILS = np.linspace(0.01, 1.21, 6)
-_HEAVIEST_TAIL = 1.3
+_HEAVIEST_TAIL = 1.6
 _MOST_ROWS = 400  # more would pin the size more finely than the grid
 _FEWEST_RUNS = 5
 # Student's distribution about the members' own scale, and a normal one about a moderate tail.
@@ -59,17 +61,11 @@ def log_likelihoods(predictive: Predictive, y: np.ndarray, shift: float = 0.0) -
 
 
 def own_residuals(ensemble: Ensemble) -> OwnResiduals | None:
-    """None if the runs can tell nothing.
-
-    The structures were chosen with these runs in sight. The optimism that this leaves grows with the runs'
-    leverage on the hyperparameters, so the residuals are taken to be larger by that much.
-    """
+    """None if the runs can tell nothing."""
     runs = ensemble.runs
     if runs.constant or len(runs) < _FEWEST_RUNS:
         return None
-    leverage = float(
-        ensemble.weights @ [member.left_out.leverage[runs.scored].mean() for member in ensemble.members]
-    )
+    leverages = np.array([member.left_out.leverage[runs.scored].mean() for member in ensemble.members])
     left_out = ensemble.left_out()
     medians = [
         np.clip(t.inverse(mean), *ensemble.limits)
@@ -77,10 +73,23 @@ def own_residuals(ensemble: Ensemble) -> OwnResiduals | None:
     ]
     rows = np.flatnonzero(runs.scored)
     error = float(np.mean((runs.y - ensemble.weights @ medians)[rows] ** 2))
-    found = log_likelihoods(left_out.take(rows), runs.y[rows], heuristics.OPTIMISM * leverage)
+    found = log_likelihoods(left_out.take(rows), runs.y[rows], _optimism(ensemble, leverages))
     # Many exact runs would otherwise shrink the intervals of a few noisy ones to nothing.
     found[:, np.exp(2 * _LOG_SIZES) < heuristics.NOISE_KEPT * _noise_share(ensemble)] = -np.inf
-    return OwnResiduals(found, leverage, error, len(rows) < len(runs))
+    return OwnResiduals(found, float(ensemble.weights @ leverages), error, len(rows) < len(runs))
+
+
+def _optimism(ensemble: Ensemble, leverages: np.ndarray) -> float:
+    """The log of the factor by which the runs' own residuals fall short of new ones.
+
+    The structures were chosen with these runs in sight. That flatters them by the number of parameters for
+    each independent residual, except where round-off and no parameter sets the residuals' size. Members of
+    other kinds are taken to share the redundancy of the first process.
+    """
+    own = [one.redundancy if isinstance(one, GaussianProcess) else None for one in ensemble.members]
+    first = next(filter(None, own), Redundancy())
+    overlaps, round_offs = np.array([one or first for one in own]).T
+    return heuristics.OPTIMISM * float(ensemble.weights @ (np.log1p(leverages * overlaps) * (1 - round_offs)))
 
 
 def _noise_share(ensemble: Ensemble) -> float:

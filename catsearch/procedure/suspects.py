@@ -194,7 +194,7 @@ def by_result(runs: Runs, first: Sequence[Member], pilots: Callable[[Runs], Sequ
     outside = np.maximum(t - t[kept].max(), t[kept].min() - t) > OUTSIDE * np.ptp(t[kept])
     chances = _chances(misses._replace(gross=doubted))
     doubted &= np.where(
-        outside, chances > CERTAINTY, np.abs(misses.scores) > IN_RANGE * np.abs(misses.scores[kept]).max()
+        outside, chances > CERTAINTY, np.abs(misses.scores) > IN_RANGE * np.abs(misses.scores[~doubted]).max()
     )
     return np.flatnonzero(doubted & ~_have_flanks(runs, misses, doubted)).tolist()
 
