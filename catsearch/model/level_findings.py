@@ -74,11 +74,15 @@ def _grouping(model: Result, name: str) -> Finding:
         )
         if not math.isnan(found["probability"]):
             text += f" The probability of exactly these groups is {chance}."
+    elif len(pairs) == 1:
+        text = f"There are too few runs to say whether the two levels of {name} differ."
+        if widest["differ"]:
+            text = f"The two levels of {name} seem to differ, but there are too few runs to be sure."
     else:
         text = f"There are too few runs to say how the levels of {name} group."
         if 1 < len(groups) < len(model.schema.factors[name]):
             text += f" The best guess is {_braced(groups)}, with a probability of {chance}."
-        if len(pairs) > 1 and (count := int(pairs["differ"].sum())):
+        if count := int(pairs["differ"].sum()):
             text += (
                 f" Of {counted(len(pairs), 'pair')}, {count} clearly {'differs' if count == 1 else 'differ'}."
             )

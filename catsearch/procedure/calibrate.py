@@ -65,7 +65,6 @@ def own_residuals(ensemble: Ensemble) -> OwnResiduals | None:
     runs = ensemble.runs
     if runs.constant or len(runs) < _FEWEST_RUNS:
         return None
-    leverages = np.array([member.left_out.leverage[runs.scored].mean() for member in ensemble.members])
     left_out = ensemble.left_out()
     medians = [
         np.clip(t.inverse(mean), *ensemble.limits)
@@ -73,13 +72,17 @@ def own_residuals(ensemble: Ensemble) -> OwnResiduals | None:
     ]
     rows = np.flatnonzero(runs.scored)
     error = float(np.mean((runs.y - ensemble.weights @ medians)[rows] ** 2))
-    found = log_likelihoods(left_out.take(rows), runs.y[rows], _optimism(ensemble, leverages))
+    found = log_likelihoods(left_out.take(rows), runs.y[rows], optimism(ensemble))
     # Many exact runs would otherwise shrink the intervals of a few noisy ones to nothing.
     found[:, np.exp(2 * _LOG_SIZES) < heuristics.NOISE_KEPT * _noise_share(ensemble)] = -np.inf
-    return OwnResiduals(found, float(ensemble.weights @ leverages), error, len(rows) < len(runs))
+    return OwnResiduals(found, float(ensemble.weights @ _leverages(ensemble)), error, len(rows) < len(runs))
 
 
-def _optimism(ensemble: Ensemble, leverages: np.ndarray) -> float:
+def _leverages(ensemble: Ensemble) -> np.ndarray:
+    return np.array([member.left_out.leverage[ensemble.runs.scored].mean() for member in ensemble.members])
+
+
+def optimism(ensemble: Ensemble) -> float:
     """The log of the factor by which the runs' own residuals fall short of new ones.
 
     The structures were chosen with these runs in sight. That flatters them by the number of parameters for
@@ -89,7 +92,8 @@ def _optimism(ensemble: Ensemble, leverages: np.ndarray) -> float:
     own = [one.redundancy if isinstance(one, GaussianProcess) else None for one in ensemble.members]
     first = next(filter(None, own), Redundancy())
     overlaps, round_offs = np.array([one or first for one in own]).T
-    return heuristics.OPTIMISM * float(ensemble.weights @ (np.log1p(leverages * overlaps) * (1 - round_offs)))
+    each = np.log1p(_leverages(ensemble) * overlaps) * (1 - round_offs)
+    return heuristics.OPTIMISM * float(ensemble.weights @ each)
 
 
 def _noise_share(ensemble: Ensemble) -> float:

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
-from catsearch import heuristics
 from catsearch.clock import Clock
 from catsearch.curves.basis import Basis, recipes
 from catsearch.curves.model import Curves, HeldOutCurves
@@ -23,6 +22,7 @@ from catsearch.gp.threads import one_thread
 from catsearch.members import GaussianProcess
 from catsearch.model.fitted import Model
 from catsearch.procedure import presets
+from catsearch.procedure.calibrate import optimism
 from catsearch.procedure.fitting import searched_model
 from catsearch.procedure.result import Request
 from catsearch.procedure.splits import Split, own_splits
@@ -213,8 +213,8 @@ def curve_model(
     with one_thread():
         mean, deviation = np.stack([part.ensemble.left_out().moments() for part in model.parts], axis=2)
     own = _calibration([_Predicted(curves, *model.basis.moments(mean, deviation))], model.limits)
-    leverage = np.mean([part.ensemble.leader.left_out.leverage.mean() for part in model.parts])
-    choices = [own._replace(scale=own.scale * float(np.exp(heuristics.OPTIMISM * leverage)))]
+    shortfall = np.exp(np.mean([optimism(part.ensemble) for part in model.parts]))
+    choices = [own._replace(scale=own.scale * float(shortfall))]
     choices += [_calibration(folds, model.limits)] if folds else []
     calibration = max(choices, key=lambda one: float(one.stretch(np.array(1.96))))
     model = replace(model, calibration=calibration, held_out=_held_out(model, folds) if folds else None)
