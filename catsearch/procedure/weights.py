@@ -62,13 +62,11 @@ def member_weights(parts: dict[str, np.ndarray], weights: dict[str, float]) -> n
 
     Where the leaders together get little, the lesser among them leave their shares to the others.
     """
-    leaders, share = (
-        parts[SEARCHED],
-        sum(w for name, w in weights.items() if name == SEARCHED or name not in parts),
-    )
+    others = {name: weight for name, weight in weights.items() if name != SEARCHED and name in parts}
+    share = sum(weight for name, weight in weights.items() if name not in others)
+    leaders = parts[SEARCHED]
     kept = leaders * ((share * leaders >= heuristics.SMALLEST_WEIGHT) | (leaders == leaders.max()))
-    others = (weight * parts[name] for name, weight in weights.items() if name != SEARCHED and name in parts)
-    return sum(others, share * kept / kept.sum())
+    return sum((weight * parts[name] for name, weight in others.items()), share * kept / kept.sum())
 
 
 def stacked_weights(prior: dict[str, float], errors: np.ndarray) -> dict[str, float]:
