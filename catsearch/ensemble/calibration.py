@@ -26,8 +26,10 @@ class Calibration(NamedTuple):
         """The normal score of a standardised residual, and its derivative."""
         slope: np.ndarray | float
         if self.tail:
-            v = residual * (self.tail / self.scale)
-            score, slope = np.arcsinh(v) / self.tail, 1 / (self.scale * np.hypot(1, v))
+            # asinh through a log, which is several times quicker than NumPy's arcsinh and hypot.
+            size = np.minimum(np.abs(residual) * (self.tail / self.scale), 1e150)
+            root = np.sqrt(1 + size * size)
+            score, slope = np.copysign(np.log(size + root) / self.tail, residual), 1 / (self.scale * root)
         else:
             score, slope = residual / self.scale, 1 / self.scale
         if not self.degrees:

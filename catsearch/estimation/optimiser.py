@@ -12,8 +12,9 @@ import numpy as np
 from catsearch.gp.jit import compiled
 from catsearch.gp.linalg import add_multiple, cholesky, dot, solve
 
-MEMORY = 6
+MEMORY = 2  # in a curved valley, older steps point the wrong way
 LONGEST_STEP = 2.5
+_WELL_FORESEEN = 0.3  # of the decrease that the slope promised, past which the next step may be longer
 
 
 class Objective(Protocol):
@@ -82,8 +83,8 @@ def minimise(
 ) -> tuple[Iterate | None, int, str]:
     """The best point found, or None if the start has no value; the gradients spent; and why it stopped.
 
-    It stops when two steps running gain less than `tolerance`, or when `give_up` gives a reason on seeing
-    the iteration, the point and the recent gain per step.
+    It stops when the next step promises less than `tolerance`, when two steps running gain less, or when
+    `give_up` gives a reason on seeing the iteration, the point and the recent gain per step.
     """
     theta = np.clip(start, objective.lower, objective.upper)
     value, state = objective.value(theta)
@@ -91,7 +92,7 @@ def minimise(
         return None, 1, "failed"
     point = Iterate(theta, value, state, *objective.slopes(state))
     steps, changes = np.empty((MEMORY, len(theta))), np.empty((MEMORY, len(theta)))
-    remembered, damping, last_gain, pace, spent = 0, 1e-2, np.inf, 0.0, 1
+    remembered, damping, reach, last_gain, pace, spent = 0, 1e-2, 1.0, np.inf, 0.0, 1
     status = "converged"
     for iteration in range(iterations if len(theta) else 0):
         step = _direction(
@@ -99,9 +100,10 @@ def minimise(
             steps[:remembered], changes[:remembered], damping,
         )  # fmt: skip
         expected_decrease = -float(point.gradient @ step)
-        if 0 <= expected_decrease < tolerance and not remembered:
+        if 0 <= expected_decrease < tolerance and (not remembered or last_gain < 10 * tolerance):
             break
-        length, value = 1.0, np.inf
+        # A valley that cut the last step short will cut this one too.
+        length, value = reach, np.inf
         for _ in range(4 if expected_decrease > 0 else 0):
             value, state = objective.value(point.theta + length * step)
             if value < point.value:
@@ -111,10 +113,11 @@ def minimise(
         if not value < point.value:
             if not remembered and (damping > 1e3 or 0 <= expected_decrease < 10 * tolerance):
                 break
-            remembered, damping = 0, damping if remembered else 30 * damping + 1
+            remembered, damping, reach = 0, damping if remembered else 30 * damping + 1, 1.0
             continue
-        damping = max(damping / 4, 1e-6) if length == 1 else 2 * damping + 0.1
+        damping = max(damping / 4, 1e-6) if length == reach else 2 * damping + 0.1
         gain = point.value - value
+        reach = min(2 * length, 1.0) if gain > _WELL_FORESEEN * length * expected_decrease else length
         reached = Iterate(point.theta + length * step, value, state, *objective.slopes(state))
         change = reached.gradient - point.gradient
         if 0.1 * expected_decrease < step @ change:

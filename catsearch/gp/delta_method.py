@@ -34,6 +34,6 @@ class DeltaMethod:
         known = np.all([seen[codes] for seen, codes in zip(self.seen, z.T, strict=True)], axis=0)
         at = points._replace(z=z * np.reshape(known, (-1, 1)).astype(np.intp))
         slopes = self.likelihood.variates(self.state, self.alpha, self.jacobians, at)
-        slopes -= self.whitened @ whitened_cross.T
+        slopes -= self.whitened @ whitened_cross
         slopes -= self.along_trend @ trend_error
         return self.root @ slopes * known

@@ -32,7 +32,6 @@ from catsearch.kernels.outputs import OUTPUTS, Output, Transform
 
 JITTER_PER_ROW = 1e-15  # relative to the diagonal; a few times the round-off of a factorisation
 _SMALLEST_VARIANCE = 1e-40
-_CELLS_CACHED = 2**17  # what stays in the cache; more are quicker to compute again
 
 
 _outputs: WeakKeyDictionary[Runs, dict[str, Output]] = WeakKeyDictionary()
@@ -69,8 +68,9 @@ class Placed(NamedTuple):
     axes: np.ndarray
     warp_slopes: np.ndarray
     z: np.ndarray
-    level_index: np.ndarray
+    level_entries: np.ndarray  # between the runs' levels and the points' own
     basis: np.ndarray
+    cached: np.ndarray  # the first few terms' numeric kernels between the runs and the points
 
 
 @compiled
@@ -221,9 +221,7 @@ class Likelihood:
         matrices, variances = layout.level_matrices(theta), layout.variances(theta)
         axes, warp_slopes = layout.axes(theta, self.unit)
         inputs = KernelInputs(axes, self._level_index, layout.level_entries(self.runs.points.z, matrices))
-        # In one block, or the allocator hands the pages back to the system after each evaluation.
-        block = np.empty((1 + min(len(variances), _CELLS_CACHED // n**2), n, n))
-        K, cached = block[0], block[1:]
+        K, cached = pairs.room(n, n, len(variances))
         pairs.fill(K, layout.terms, variances, axes, *inputs, True, cached)
         noise = self.noise.add_to(K, theta)
         t, log_slope = self.output.u, self._log_slope
@@ -295,18 +293,15 @@ class Likelihood:
     ) -> tuple[np.ndarray, np.ndarray]:
         layout, inputs = self.layout, state.inputs
         if at is None:
-            jitter, codes, columns = (
-                self.jitter,
-                self._codes,
-                (inputs.axes, state.warp_slopes, inputs.level_entries),
-            )
+            jitter, codes = self.jitter, self._codes
+            columns = inputs.axes, state.warp_slopes, inputs.level_entries
+            cached = state.cached if len(W) else pairs.NOTHING_CACHED
         else:
             jitter, codes = 0.0, at.z.T.copy()
-            columns = at.axes, at.warp_slopes, layout.level_entries(at.z, state.matrices)
+            columns, cached = (at.axes, at.warp_slopes, at.level_entries), at.cached
         traces, variates, *by_level = pairs.gather(
             W, alpha, jitter, layout.terms, state.variances, layout.targets, layout.size,
-            inputs.axes, state.warp_slopes, inputs.level_index, *columns,
-            state.cached if len(W) else pairs.NOTHING_CACHED,
+            inputs.axes, state.warp_slopes, inputs.level_index, *columns, cached,
         )  # fmt: skip
         line = 0
         for _, factor, kernel, span, _ in layout.slots:

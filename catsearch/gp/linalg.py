@@ -10,6 +10,7 @@ import llvmlite.binding
 import numpy as np
 from numba import types
 from numba.extending import get_cython_function_address
+from scipy.linalg.blas import dtrsm
 
 from catsearch.gp.jit import compiled, compiled_sums
 
@@ -98,6 +99,14 @@ def solve(factor: np.ndarray, rows: np.ndarray, transposed: bool) -> None:
                 rows[k].ctypes,
                 _STEP.ctypes,
             )
+
+
+def solved_columns(factor: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """L⁻¹ times the columns, which may be overwritten. For many, this way round is twice as quick."""
+    if columns.shape[1] <= 3:
+        solve(factor, rows := columns.T.copy(), False)
+        return rows.T
+    return dtrsm(1.0, factor.T, columns.T, side=1, lower=1, trans_a=1, overwrite_b=1).T
 
 
 @compiled

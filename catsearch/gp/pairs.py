@@ -24,6 +24,13 @@ from catsearch.gp.jit import compiled, compiled_sums
 GAUSSIAN, MATERN12, MATERN32, MATERN52 = range(4)
 AXIS_SCALE = np.sqrt([1.0, 1.0, 3.0, 5.0])
 NOTHING_CACHED = np.empty((0, 0, 0))
+_CELLS_CACHED = 2**17  # what stays in the cache; more are quicker to compute again
+
+
+def room(rows: int, columns: int, n_terms: int) -> tuple[np.ndarray, np.ndarray]:
+    """K and `cached`. In one block, or the allocator hands the pages back to the system after each use."""
+    block = np.empty((1 + min(n_terms, _CELLS_CACHED // max(rows * columns, 1)), rows, columns))
+    return block[0], block[1:]
 
 
 @intrinsic

@@ -9,7 +9,7 @@ from catsearch.data.schema import Points
 from catsearch.gp import pairs
 from catsearch.gp.delta_method import DeltaMethod
 from catsearch.gp.likelihood import Likelihood, Placed, State
-from catsearch.gp.linalg import solve
+from catsearch.gp.linalg import solve, solved_columns
 from catsearch.gp.sites import settle, size_ranks
 from catsearch.gp.untried import extended, n_described
 
@@ -71,27 +71,23 @@ class Posterior:
 
     def _predict(self, points: Points, with_variance: bool) -> tuple[np.ndarray, np.ndarray]:
         mean, variance = np.empty(points.n_rows), np.empty(points.n_rows)
-        matrices, level_entries = self._with_one_unseen
+        matrices = self._matrices_with_unseen
         # Taken one at a time, all unseen levels are alike.
         points = Points(points.x, np.minimum(points.z, self._n_described))
         size = max(_CELLS_PER_CHUNK // len(self.runs), 256)
         for start in range(0, points.n_rows, size):
             rows = slice(start, start + size)
-            placed = self._placed(points.take(rows), matrices)
-            cross = self._between(placed, self.state.inputs.axes, level_entries)
-            mean[rows] = cross @ self.alpha + self.coefficients @ placed.basis
+            placed, cross = self._placed(points.take(rows), matrices, with_variance)
+            mean[rows] = self.alpha @ cross + self.coefficients @ placed.basis
             if with_variance:
-                trend_error = self._whiten(cross, placed.basis)
+                cross, trend_error = self._whitened(cross, placed.basis)
                 prior = self._prior_variance(points.z[rows], matrices)
-                left = (
-                    prior
-                    - np.einsum("ij,ij->i", cross, cross)
-                    + np.einsum("ki,ki->i", trend_error, trend_error)
-                )
+                left = prior - _squared_lengths(cross) + _squared_lengths(trend_error)
                 variance[rows] = self.state.variance * np.maximum(left, self.likelihood.jitter * prior)
                 if self.prior_precision is not None:
-                    loadings = self._delta_method.loadings(placed, cross, trend_error)
-                    variance[rows] += np.einsum("ki,ki->i", loadings, loadings)
+                    variance[rows] += _squared_lengths(
+                        self._delta_method.loadings(placed, cross, trend_error)
+                    )
         return mean, variance
 
     def covariance(self, points: Points, others: Points | None = None) -> np.ndarray:
@@ -100,19 +96,17 @@ class Posterior:
         highest = np.max([part.z.max(axis=0, initial=0) for part in sets], axis=0)
         known = np.all(highest <= self._n_described)
         matrices = (
-            self._with_one_unseen[0]
+            self._matrices_with_unseen
             if known
             else self.level_matrices(np.maximum(highest, self._n_described) + 1)
         )
-        level_entries = self.layout.level_entries(self.runs.points.z, matrices)
         sides = []
         for part in sets:
-            placed = self._placed(part, matrices)
-            cross = self._between(placed, self.state.inputs.axes, level_entries)
-            sides.append((placed, cross, self._whiten(cross, placed.basis)))
+            placed, cross = self._placed(part, matrices)
+            sides.append((placed, *self._whitened(cross, placed.basis)))
         (placed, cross, error), (other, other_cross, other_error) = sides[0], sides[-1]
-        covariance = self._between(placed, other.axes, self.layout.level_entries(other.z, matrices))
-        covariance -= cross @ other_cross.T
+        covariance = self._between(placed.axes, placed.z, other.axes, other.z, matrices)
+        covariance -= cross.T @ other_cross
         covariance += error.T @ other_error
         covariance *= self.state.variance
         if self.prior_precision is not None:
@@ -122,9 +116,8 @@ class Posterior:
 
     def prior_covariance(self, points: Points, others: Points) -> np.ndarray:
         """Of the kernels alone between rows of known levels, over the core's variance."""
-        matrices = self.state.matrices
-        placed, other = self._placed(points, matrices), self._placed(others, matrices)
-        return self._between(placed, other.axes, self.layout.level_entries(others.z, matrices))
+        left, right = (self._axes(self.likelihood.unit_coordinates(part))[0] for part in (points, others))
+        return self._between(left, points.z, right, others.z, self.state.matrices)
 
     def core_covariance(self) -> np.ndarray:
         """The core term between the training runs, over its variance."""
@@ -137,7 +130,7 @@ class Posterior:
     def level_covariance(self, factor: int) -> np.ndarray:
         """The prior covariance between a factor's levels at equal other inputs, summed over terms."""
         terms = [np.full((self.runs.n_levels[factor],) * 2, variance) for variance in self.state.variances]
-        for slot, whole in zip(self.layout.slots, self._with_one_unseen[0], strict=True):
+        for slot, whole in zip(self.layout.slots, self._matrices_with_unseen, strict=True):
             T = whole[: slot.kernel.n_levels, : slot.kernel.n_levels]
             terms[slot.term] *= T if slot.factor == factor else T.diagonal().mean()
         return self.state.variance * np.sum(terms, axis=0)
@@ -160,25 +153,44 @@ class Posterior:
         return DeltaMethod(self.likelihood, self.state, self.alpha, self.prior_precision)
 
     @cached_property
-    def _with_one_unseen(self) -> tuple[list[np.ndarray], np.ndarray]:
-        matrices = self.level_matrices(self._n_described + 1)
-        return matrices, self.layout.level_entries(self.runs.points.z, matrices)
+    def _matrices_with_unseen(self) -> list[np.ndarray]:
+        return self.level_matrices(self._n_described + 1)
 
-    def _placed(self, points: Points, matrices: list[np.ndarray]) -> Placed:
-        unit = self.likelihood.unit_coordinates(points)
-        axes, warp_slopes = self.layout.axes(self.theta, unit, self.likelihood.continuation)
-        level_index = self.layout.level_index(points.z, [len(T) for T in matrices])
-        return Placed(axes, warp_slopes, points.z, level_index, self.likelihood.trend.basis(unit))
+    def _axes(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.layout.axes(self.theta, unit, self.likelihood.continuation)
 
-    def _between(self, left: Placed, axes: np.ndarray, level_entries: np.ndarray) -> np.ndarray:
-        K, kernels = np.empty((len(left.z), axes.shape[1])), (self.layout.terms, self.state.variances)
-        pairs.fill(K, *kernels, left.axes, axes, left.level_index, level_entries, False, pairs.NOTHING_CACHED)
+    def _placed(
+        self, points: Points, matrices: list[np.ndarray], cache: bool = False
+    ) -> tuple[Placed, np.ndarray]:
+        """With their prior covariances, of shape (runs, points), since loops along many points are quick."""
+        layout, state, unit = self.layout, self.state, self.likelihood.unit_coordinates(points)
+        axes, warp_slopes = self._axes(unit)
+        of_runs = [T[: slot.kernel.n_levels] for slot, T in zip(layout.slots, matrices, strict=True)]
+        entries = layout.level_entries(points.z, of_runs)
+        cross, cached = pairs.room(len(self.runs), points.n_rows, len(layout.terms) * cache)
+        runs = state.inputs
+        pairs.fill(
+            cross, layout.terms, state.variances, runs.axes, axes, runs.level_index, entries, False, cached
+        )
+        return Placed(axes, warp_slopes, points.z, entries, self.likelihood.trend.basis(unit), cached), cross
+
+    def _between(
+        self, left: np.ndarray, left_z: np.ndarray, right: np.ndarray, right_z: np.ndarray,
+        matrices: list[np.ndarray],
+    ) -> np.ndarray:  # fmt: skip
+        """The prior covariances between two sets of axes and level codes."""
+        K, layout = np.empty((len(left_z), len(right_z))), self.layout
+        levels = (
+            layout.level_index(left_z, [len(T) for T in matrices]),
+            layout.level_entries(right_z, matrices),
+        )
+        pairs.fill(K, layout.terms, self.state.variances, left, right, *levels, False, pairs.NOTHING_CACHED)
         return K
 
-    def _whiten(self, cross: np.ndarray, basis: np.ndarray) -> np.ndarray:
-        """Multiply the rows of `cross` by L⁻¹ in place, and return the whitened error of the trend."""
-        solve(self.state.factor, cross, False)
-        return self._trend_whitener @ basis - self.state.whitened[:-1] @ cross.T
+    def _whitened(self, cross: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """L⁻¹ times `cross`, which is overwritten, and the whitened error of the trend."""
+        cross = solved_columns(self.state.factor, cross)
+        return cross, self._trend_whitener @ basis - self.state.whitened[:-1] @ cross
 
     @cached_property
     def _trend_whitener(self) -> np.ndarray:
@@ -190,3 +202,7 @@ class Posterior:
         for slot, T in zip(self.layout.slots, matrices, strict=True):
             terms[slot.term] *= T.diagonal()[z[:, slot.factor]]
         return terms.sum(axis=0)
+
+
+def _squared_lengths(columns: np.ndarray) -> np.ndarray:
+    return np.einsum("ki,ki->i", columns, columns)

@@ -15,7 +15,7 @@ from catsearch.estimation.optimiser import minimise
 from catsearch.gp.crossvalidation import LeftOut, with_leverage
 from catsearch.gp.flat import unit_coordinate
 from catsearch.gp.jit import compiled
-from catsearch.gp.linalg import dot, solve
+from catsearch.gp.linalg import dot, solved_columns
 from catsearch.kernels.outputs import Transform
 from catsearch.members.base import register_member
 from catsearch.members.directed import Directed, varying
@@ -115,19 +115,20 @@ class Ridges(Directed):
         values = np.empty((2, left.shape[1], right.shape[1]))
         for k, own in enumerate(self.layout.terms):
             matern(left[own], right[own], np.exp(self.thetas[0, k - 3]), values[k], NO_SLOPES)
-        return values[0] + values[1]
+        return np.add(values[0], values[1], out=values[0])
 
     def _placed(self, points: Points) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The mean, the first process's features and whitened covariances, and the loadings of other doubts.
 
         The other processes' variances would say the same, at a cost.
         """
-        means, first = _means(*self._seen(points), *self._flat), self._states[0]
+        first, (scales, n_levels, *each) = self._states[0], self._flat
         features = self.layout.matrix(first.theta) @ self.layout.rows(*self._in_units(points)).T
-        solve(first.factor, cross := self._prior(features, first.features), False)
-        mean = self.weights @ means
+        cross = self._prior(first.features, features)
+        others = _means(*self._seen(points), scales, n_levels, *(part[1:] for part in each))
+        mean = self.weights @ (means := np.vstack([first.alpha @ cross, others]))
         doubts = np.hstack([(means - mean).T * np.sqrt(self.weights), self._unseen(points)])
-        return self.centre + self.unit * mean, features, cross, doubts
+        return self.centre + self.unit * mean, features, solved_columns(first.factor, cross).T, doubts
 
     @cached_property
     def _inflation(self) -> float:
