@@ -38,6 +38,7 @@ SWITCHES = {
     "that share never fades": Switch({"heuristics.CROWDED": (8, 9), "heuristics.FEW_RUNS": (0, 1)}),
     "near copies are kept": Switch({"heuristics.NEAR_COPY": 0.0}),
     "the leader alone in the searched part": Switch({"heuristics.TEMPERATURE": 1e-3}),
+    "light leaders are kept": Switch({"heuristics.LEAST_LEADER": 0.01}),
     "no committee": Switch({"heuristics.COMMITTEE_SHARE": 0.0}),
     "no discount on the committee": Switch({"heuristics.DISCOUNT_POWER": 0}),
     "held-out rows change no weight": Switch(
@@ -46,7 +47,8 @@ SWITCHES = {
     "no calibration": Switch({"procedure.validation.calibration_from": lambda *_: Calibration(1.0, 1e-3)}),
     "no allowance for optimism": Switch({"heuristics.OPTIMISM": 0.0}),
     "residuals count as independent": Switch({"members.gaussian.redundancy": lambda *_: Redundancy()}),
-    "no tail for leverage": Switch({"heuristics.TAIL_PER_LEVERAGE": 0.0}),
+    "networks and ridges are not narrowed": Switch({"heuristics.DIRECTED_NARROWING": 0.0}),
+    "networks and ridges add no tail": Switch({"heuristics.DIRECTED_TAIL": 0.0}),
     "calibration may shrink the noise freely": Switch({"heuristics.NOISE_KEPT": 0.0}),
     "the committee has constant noise": Switch({"ensemble.average.Ensemble._noise_sizes": None}),
     "held-out rows do not calibrate": Switch({"heuristics.HELD_OUT_WEIGHT": 0.0}),

@@ -69,8 +69,9 @@ NOISY_DIRECTIONS = 3.0  # the growth of that ratio for networks or ridges whose 
 CHALLENGER_ODDS = 0.5  # at equal errors
 PRIOR_ROWS = 12.0  # the held-out rows that count as much as the prior weights
 SMALLEST_WEIGHT = 0.01  # a member with less costs time in every prediction, and changes none
-OPTIMISM = 0.5  # the runs' own residuals fall short by 1 + parameters per independent residual, to this power
-TAIL_PER_LEVERAGE = 1.25
+LEAST_LEADER = 0.05  # the same for a leader behind the first, since the other leaders are much like it
+OPTIMISM = 0.35  # the runs' own residuals fall short by 1 + parameters per residual left free, to this power
+DIRECTED_NARROWING, DIRECTED_TAIL = 0.25, 0.8  # of the log size and the tail, for networks or ridges alone
 NOISE_KEPT = 0.4  # the share of the fitted noise variance below which no calibration shrinks
 HELD_OUT_WEIGHT = 0.3  # of a held-out residual beside one of the model's own
 

@@ -60,5 +60,5 @@ def relative_error(model, X, y):
     return np.sqrt(np.mean((model.predict(X) - y) ** 2)) / y.std()
 
 
-def coverage(model, X, y):
-    return y.between(*model.predict_interval(X).T).mean()
+def coverage(model, X, y, level=0.95):
+    return y.between(*model.predict_interval(X, level).T).mean()

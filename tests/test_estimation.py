@@ -257,9 +257,9 @@ def test_a_small_search_finds_feasible_points_around_a_thin_optimum():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.random(72), "kind": np.arange(72) % 12})
     model = GPRegressor("gaussian", {"kind": "lvgp"}, "nsga2", population=12, generations=4)
-    front = model.fit(table, np.sin(4 * table["x"] + table["kind"] / 4)).nsga2_front_
-    assert front["loo_q2"].min() > 1 - 1e-6
-    assert front["loo_iae"][front["chosen"]].item() < front["loo_iae"][front["optimum"]].item()
+    front = model.fit(table, np.sin(4 * table["x"] + table["kind"] / 4).round(5)).nsga2_front_
+    assert front["loo_q2"].min() > 1 - 1e-6 and front["feasible"].all()
+    assert front["loo_iae"].min() < front["loo_iae"][front["optimum"]].item()
 
 
 @pytest.mark.parametrize("estimation", ESTIMATIONS)

@@ -7,10 +7,15 @@ import pandas as pd
 import pytest
 
 from benchmarks import problems
-from catsearch import CatSearchRegressor
+from catsearch import CatSearchRegressor, heuristics
+from catsearch.data.dataset import read_dataset
+from catsearch.ensemble.average import Ensemble
 from catsearch.ensemble.predictive import Predictive
 from catsearch.errors import CatSearchWarning
+from catsearch.kernels import Structure, Term
 from catsearch.kernels.outputs import OUTPUTS
+from catsearch.members import GaussianProcess
+from catsearch.procedure.calibrate import optimism
 from tests.tables import coverage, relative_error, smooth_function, smooth_table
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*well outside the runs")
@@ -95,10 +100,23 @@ def test_intervals_hold_on_noisy_runs(on_noise):
 
 
 def test_calibration_makes_intervals_hold_on_a_simulator():
-    """Uncalibrated, they cover about 78%."""
+    """With about as many parameters as runs, the runs' own residuals alone give 25% and 67%."""
     splits = [problems.split("otl", 48, seed) for seed in range(5)]
-    covered = [coverage(fast(a.drop(columns="y"), a.y), b.drop(columns="y"), b.y) for a, b in splits]
-    assert 0.9 < np.mean(covered) < 0.98
+    fitted = [(fast(a.drop(columns="y"), a.y), b.drop(columns="y"), b.y) for a, b in splits]
+    assert 0.4 < np.mean([coverage(*one, level=0.5) for one in fitted]) < 0.6
+    assert np.mean([coverage(*one) for one in fitted]) > 0.93
+
+
+def test_runs_on_a_limit_do_not_water_down_the_optimism():
+    """Runs far inside a region of zeros say nothing, so they must not make the others look more numerous."""
+    x = np.random.default_rng(0).random(25)
+    found = []
+    for inputs in (x, np.r_[x, np.linspace(-0.6, -0.1, 100)]):
+        y = np.maximum(inputs**3 + inputs - 0.2, 0) * (1 + 0.01 * np.cos(1e4 * inputs))
+        runs = read_dataset(inputs[:, None], y).runs
+        censored = Structure((Term("matern52", (0,)),), link="censored")
+        found.append(optimism(Ensemble([GaussianProcess.fit(runs, 0, censored)], np.ones(1))))
+    assert found[1] == pytest.approx(found[0], rel=0.3)
 
 
 def test_the_committee_beats_the_searched_leaders_on_noisy_runs(on_noise, monkeypatch):
@@ -110,10 +128,11 @@ def test_the_committee_beats_the_searched_leaders_on_noisy_runs(on_noise, monkey
     assert np.mean(errors[0]) < 0.99 * np.mean(errors[1])
 
 
-def test_leave_one_out_in_the_ranking_finds_the_exact_model():
+def test_leave_one_out_in_the_ranking_finds_the_exact_model(monkeypatch):
     """By evidence alone, a simpler structure leads here, with many times the error."""
-    errors = []
-    for seed in range(5):
-        train, test = problems.split("goldstein", 54, seed)
-        errors.append(relative_error(fast(train.drop(columns="y"), train.y), test.drop(columns="y"), test.y))
-    assert np.median(errors) < 0.01
+    splits, log_errors = [problems.split("goldstein", 54, seed) for seed in range(6)], []
+    for share in (heuristics.LOO_SHARE, 0.0):
+        monkeypatch.setattr(heuristics, "LOO_SHARE", share)
+        errors = [relative_error(fast(a.drop(columns="y"), a.y), b.drop(columns="y"), b.y) for a, b in splits]
+        log_errors.append(np.log(errors).mean())
+    assert log_errors[0] < log_errors[1] - np.log(4)

@@ -121,5 +121,5 @@ def test_one_wild_row_does_not_decide_the_weights():
 
 def test_leaders_too_light_to_matter_leave_their_share_to_the_others():
     parts = {SEARCHED: np.array([0.6, 0.35, 0.05, 0]), "ridges": np.array([0, 0, 0, 1.0])}
-    assert_allclose(member_weights(parts, {SEARCHED: 0.1, "ridges": 0.9}), [0.6 / 9.5, 0.35 / 9.5, 0, 0.9])
+    assert_allclose(member_weights(parts, {SEARCHED: 0.2, "ridges": 0.8}), [1.2 / 9.5, 0.7 / 9.5, 0, 0.8])
     assert_allclose(member_weights(parts, {SEARCHED: 0.1, "absent": 0.9}), parts[SEARCHED])

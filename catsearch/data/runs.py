@@ -114,6 +114,12 @@ class Runs:
         low, high = self.limits
         return (self.y >= high).astype(int) - (self.y <= low)
 
+    @property
+    def within_limits(self) -> np.ndarray:
+        """Whether each result is a value and no mere bound. Where all lie on limits, all count."""
+        free = self.sides == 0
+        return free if free.any() else ~free
+
     @cached_property
     def repeat_steps(self) -> np.ndarray:
         """For a result that repeats an earlier one off the limits, the gap to the next value. Else 0."""

@@ -158,14 +158,15 @@ class Ensemble:
     def _constant_noise(self) -> list[float | None]:
         """Each member's noise variance, or None if it varies."""
         at_runs = (member.noise_variance(self.runs.points) for member in self.members)
-        return [None if np.ptp(own) else float(own[0]) for own in at_runs]
+        return [None if np.ptp(own) > 1e-9 * own.max() else float(own[0]) for own in at_runs]
 
     @cached_property
     def _noise_sizes(self) -> np.ndarray | None:
         """Each member's mean noise variance over the first one's, or None if that one's is constant."""
-        if np.ptp(first := self.members[0].noise_variance(self.runs.points)) <= 1e-9 * first.max():
+        if self._constant_noise[0] is not None:
             return None
-        return self._own_noise(self.runs.points).mean(axis=1) / first.mean()
+        sizes = self._own_noise(self.runs.points).mean(axis=1)
+        return sizes / sizes[0]
 
     def left_out(self) -> Predictive:
         """The distribution of each run without it. The members were chosen with all runs in sight."""

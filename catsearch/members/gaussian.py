@@ -102,7 +102,9 @@ class GaussianProcess(Member):
         likelihood, state = self.posterior.likelihood, self.posterior.state
         Q, alpha = likelihood.precision(state)
         residuals = leave_one_out_with_refit(likelihood, state, (Q, alpha))
-        return left_out(likelihood, state, *residuals), redundancy(Q, self.posterior.jitters)
+        free = self.runs.within_limits
+        among_free = redundancy(Q[np.ix_(free, free)], self.posterior.jitters[free])
+        return left_out(likelihood, state, *residuals), among_free
 
     def unit_coordinates(self, points: Points) -> np.ndarray:
         """Here a log is not straightened, since the question is how far the runs are left behind."""

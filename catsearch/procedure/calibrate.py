@@ -12,8 +12,9 @@ from catsearch import heuristics
 from catsearch.ensemble.average import Ensemble
 from catsearch.ensemble.calibration import Calibration
 from catsearch.ensemble.predictive import Predictive
-from catsearch.gp.crossvalidation import Redundancy
-from catsearch.members import GaussianProcess
+from catsearch.gp.crossvalidation import MOST_LEVERAGE, Redundancy
+from catsearch.members import GaussianProcess, Member
+from catsearch.members.directed import Directed
 
 # The size of a calibration is where it takes a normal score near the quartile. It hardly depends on the tail.
 _PIVOT = 0.8
@@ -30,7 +31,7 @@ class OwnResiduals(NamedTuple):
     """What an ensemble's own runs say of its calibration."""
 
     log_likelihoods: np.ndarray  # on the grid
-    leverage: float  # the mean leverage of a run on the hyperparameters
+    hidden_tail: float  # what new rows add to the tail that these show
     squared_error: float  # in the units of y
     few_scored: bool = False  # a few fine runs, too few to vouch for a structure that was chosen on them
 
@@ -72,28 +73,39 @@ def own_residuals(ensemble: Ensemble) -> OwnResiduals | None:
     ]
     rows = np.flatnonzero(runs.scored)
     error = float(np.mean((runs.y - ensemble.weights @ medians)[rows] ** 2))
-    found = log_likelihoods(left_out.take(rows), runs.y[rows], optimism(ensemble))
+    # Networks and ridges are linearised to leave a run out, which spreads their errors evenly. On new rows
+    # they are closer at most places, and further off at a few.
+    directed = ensemble.weights @ [isinstance(member, Directed) for member in ensemble.members]
+    shortfall = optimism(ensemble)
+    shift = shortfall - heuristics.DIRECTED_NARROWING * directed
+    # The optimism is as uncertain as it is large, and a mixture of scales has heavier tails.
+    hidden_tail = shortfall + heuristics.DIRECTED_TAIL * directed
+    found = log_likelihoods(left_out.take(rows), runs.y[rows], shift)
     # Many exact runs would otherwise shrink the intervals of a few noisy ones to nothing.
     found[:, np.exp(2 * _LOG_SIZES) < heuristics.NOISE_KEPT * _noise_share(ensemble)] = -np.inf
-    return OwnResiduals(found, float(ensemble.weights @ _leverages(ensemble)), error, len(rows) < len(runs))
+    return OwnResiduals(found, float(hidden_tail), error, len(rows) < len(runs))
 
 
-def _leverages(ensemble: Ensemble) -> np.ndarray:
-    return np.array([member.left_out.leverage[ensemble.runs.scored].mean() for member in ensemble.members])
+def _leverage(member: Member) -> float:
+    """The mean over the runs that count, of which those on a limit would only water it down."""
+    runs = member.runs
+    rows = runs.scored & runs.within_limits
+    return float(member.left_out.leverage[rows if rows.any() else runs.scored].mean())
 
 
 def optimism(ensemble: Ensemble) -> float:
     """The log of the factor by which the runs' own residuals fall short of new ones.
 
     The structures were chosen with these runs in sight. That flatters them by the number of parameters for
-    each independent residual, except where round-off and no parameter sets the residuals' size. Members of
-    other kinds are taken to share the redundancy of the first process.
+    each independent residual that is left, except where round-off and no parameter sets the residuals' size.
+    Networks and ridges were not chosen among many. Other kinds share the redundancy of the first process.
     """
     own = [one.redundancy if isinstance(one, GaussianProcess) else None for one in ensemble.members]
     first = next(filter(None, own), Redundancy())
     overlaps, round_offs = np.array([one or first for one in own]).T
-    each = np.log1p(_leverages(ensemble) * overlaps) * (1 - round_offs)
-    return heuristics.OPTIMISM * float(ensemble.weights @ each)
+    leverages = np.array([0.0 if isinstance(one, Directed) else _leverage(one) for one in ensemble.members])
+    odds = leverages / (1 - leverages.clip(max=MOST_LEVERAGE))
+    return heuristics.OPTIMISM * float(ensemble.weights @ np.log1p(odds * overlaps * (1 - round_offs)))
 
 
 def _noise_share(ensemble: Ensemble) -> float:
@@ -120,6 +132,5 @@ def calibration_from(
     log_posterior = _LOG_PRIOR + own.log_likelihoods + weight * held_out
     posterior = np.exp(log_posterior - log_posterior.max())
     posterior /= posterior.sum()
-    # How much optimism is left is itself uncertain, and a mixture of scales has heavier tails.
-    tail = min(posterior.sum(axis=1) @ _TAILS + heuristics.TAIL_PER_LEVERAGE * own.leverage, _HEAVIEST_TAIL)
+    tail = min(posterior.sum(axis=1) @ _TAILS + own.hidden_tail, _HEAVIEST_TAIL)
     return Calibration(float(_scale(posterior.sum(axis=0) @ _LOG_SIZES, tail)), float(tail))

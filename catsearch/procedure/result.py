@@ -82,17 +82,20 @@ def assemble(
     whole = selection.ensemble(weights)
     ensemble = whole.without_idle()
     with np.errstate(all="ignore"):
-        ensemble = replace(ensemble, calibration=lessons.calibration(own_residuals(ensemble)))
+        own = own_residuals(ensemble)
+        ensemble = replace(ensemble, calibration=lessons.calibration(own))
+        # The hidden tail insures against rare cases, which would overstate the likely error.
+        likely = replace(ensemble, calibration=lessons.calibration(own and own._replace(hidden_tail=0.0)))
     validation = None
     if folds:
         rows = held_out_rows(folds)
         validation = _validation(
-            rows, runs.points.take(rows["run"].to_numpy()), "outer folds", dataset, ensemble
+            rows, runs.points.take(rows["run"].to_numpy()), "outer folds", dataset, likely
         )
     if validation_rows is not None:
         knowing = ensemble.describing(validation_rows.descriptors, dataset.schema)
         rows = _predicted(validation_rows, knowing, selection, plan.seed)
-        validation = _validation(rows, validation_rows.points, "validation table", dataset, ensemble)
+        validation = _validation(rows, validation_rows.points, "validation table", dataset, likely)
     if validation and (untried := _untried_scores(work, dataset, suspects)):
         validation = replace(validation, scores={**validation.scores, "untried_levels": untried})
     search = SearchRecord(

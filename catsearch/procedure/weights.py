@@ -65,7 +65,7 @@ def member_weights(parts: dict[str, np.ndarray], weights: dict[str, float]) -> n
     others = {name: weight for name, weight in weights.items() if name != SEARCHED and name in parts}
     share = sum(weight for name, weight in weights.items() if name not in others)
     leaders = parts[SEARCHED]
-    kept = leaders * ((share * leaders >= heuristics.SMALLEST_WEIGHT) | (leaders == leaders.max()))
+    kept = leaders * ((share * leaders >= heuristics.LEAST_LEADER) | (leaders == leaders.max()))
     return sum((weight * parts[name] for name, weight in others.items()), share * kept / kept.sum())
 
 
