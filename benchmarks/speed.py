@@ -82,9 +82,9 @@ def searches() -> Iterator[Row]:
     fitters["botorch"] = partial(FITTERS["botorch_mixed"], noisy=False)
     for fit in fitters.values():
         fit(suite[-1].train)
-    times = {
-        name: gmean([seconds(partial(fit, case.train)) for case in suite]) for name, fit in fitters.items()
-    }
+    # Case by case, so that a drift in the machine's speed falls on all alike.
+    each = [[seconds(partial(fit, case.train)) for fit in fitters.values()] for case in suite]
+    times = dict(zip(fitters, gmean(each), strict=True))
     yield "Whole `fast` search", times["fast"], "one BoTorch mixed fit", times["botorch"], ""
     yield "Whole default search", times["balanced"], "one BoTorch mixed fit", times["botorch"], ""
 

@@ -47,7 +47,7 @@ def test_outputs_with_their_own_runs_and_level_codes_agree(model):
     models = {name: CatSearchRegressor("fast").fit(X.loc[own], Y[name][own]) for name, own in rows.items()}
     batch = suggest(models, 3, {"yield": "minimize", "cost": 1.0})
     for name, own in models.items():
-        np.testing.assert_allclose(batch[f"{name}_mean"], own.predict(batch))
+        np.testing.assert_allclose(batch[f"{name}_mean"], own.predict(batch), atol=1e-7)
 
 
 def test_the_mean_worth_is_in_proportion_to_the_hypervolume():

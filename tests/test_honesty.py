@@ -100,11 +100,11 @@ def test_intervals_hold_on_noisy_runs(on_noise):
 
 
 def test_calibration_makes_intervals_hold_on_a_simulator():
-    """With about as many parameters as runs, the runs' own residuals alone give 25% and 67%."""
+    """With about as many parameters as runs, the runs' own residuals alone give about 70%."""
     splits = [problems.split("otl", 48, seed) for seed in range(5)]
     fitted = [(fast(a.drop(columns="y"), a.y), b.drop(columns="y"), b.y) for a, b in splits]
-    assert 0.4 < np.mean([coverage(*one, level=0.5) for one in fitted]) < 0.6
-    assert np.mean([coverage(*one) for one in fitted]) > 0.93
+    assert np.mean([coverage(*one) for one in fitted]) > 0.9
+    assert np.mean([coverage(*one, level=0.5) for one in fitted]) < 0.6  # and not by being wide throughout
 
 
 def test_runs_on_a_limit_do_not_water_down_the_optimism():

@@ -155,6 +155,7 @@ def test_many_levels():
         ([0, 1, 2, 3, 4], 10, 0.05, ALL_DIFFERENT, "All 5 levels of u differ"),
         (np.arange(8) / 20, 4, 0.15, UNDECIDED, "too few runs to say"),
         ([0, 0.2], 4, 0.15, UNDECIDED, "too few runs to say whether the two levels of u differ"),
+        ([0, 0.18], 10, 0.15, UNDECIDED, "The two levels of u seem to differ"),
     ],
 )
 def test_the_verdict_tells_four_findings_apart(offsets, runs, noise, finding, words):

@@ -95,14 +95,18 @@ def test_refining_runs_go_to_the_likely_part_of_the_limit():
     def margin(rows):
         return 2.5 - rows.a - 0.4 * np.sin(2 * rows.b)
 
-    first = design(dict.fromkeys("ab", (-4, 4)), 12)
-    fitted = CatSearchRegressor("fast").fit(first, margin(first))
-    before = propagate(fitted, NORMAL, **QUICK).below(0)
-    batch = suggest(fitted, 8, "refine", limits={"y": (0, None)}, inputs=NORMAL)[["a", "b"]]
-    assert margin(batch).abs().median() < 0.6 and batch.b.abs().median() < 1.5
-    after = propagate(fitted.add_runs(batch, margin(batch)), NORMAL, **QUICK).below(0)
+    estimates = []
+    for seed in range(3):
+        first = design(dict.fromkeys("ab", (-4, 4)), 12, random_state=seed)
+        fitted = CatSearchRegressor("fast").fit(first, margin(first))
+        before = propagate(fitted, NORMAL, **QUICK).below(0)
+        batch = suggest(fitted, 8, "refine", limits={"y": (0, None)}, inputs=NORMAL)[["a", "b"]]
+        assert margin(batch).abs().median() < 0.6 and batch.b.abs().median() < 1.5
+        after = propagate(fitted.add_runs(batch, margin(batch)), NORMAL, **QUICK).below(0)
+        assert after.model_error < before.model_error / 2
+        estimates.append(after.estimate)
     truth = stats.norm.sf(2.5 - 0.4 * np.sin(2 * stats.norm.ppf((np.arange(1000) + 0.5) / 1000))).mean()
-    assert after.estimate == pytest.approx(truth, rel=0.15) and after.model_error < before.model_error / 2
+    assert np.median(estimates) == pytest.approx(truth, rel=0.15)
 
 
 def bound(table, laws, **options):

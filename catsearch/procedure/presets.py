@@ -15,7 +15,7 @@ class Preset(NamedTuple):
 
 
 PRESETS = {
-    "fast": Preset(Budget(26, 25, 0.1, 250, 1, 5)),
+    "fast": Preset(Budget(22, 25, 0.2, 250, 1, 5)),
     "balanced": Preset(
         Budget(100, 40, 0.05, 400, 3, 8, 12, 4, 20.0), Budget(36, 30, 0.1, 250, 1, 8, 12, 4), 3
     ),

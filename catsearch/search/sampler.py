@@ -40,12 +40,18 @@ class LearnedSampler(BaseSampler):
             ]
         )
         self._by_record = np.array([[weights.get((aim, name), none)[0] for name in RECORDS] for aim in AIMS])
+        self._unknown = np.array(
+            [(AIMS[0], f"{move.kind} move") not in weights for _, move in steps.proposals]
+        )
         self._trial, self._gains = -1, np.empty(0)
 
     def expected_gains(self) -> np.ndarray:
         """Of each step on offer."""
         logs = (self._by_state @ self.steps.states.T).T + self.steps.records @ self._by_record.T
-        return (np.exp(logs) @ self.worth).ravel()
+        gains = np.exp(logs) @ self.worth
+        # Nothing was learned of a user's own family, so it is tried once before all else.
+        gains[self._unknown & (self.steps.records[..., RECORDS.index("tries of the kind")] == 0)] = np.inf
+        return gains.ravel()
 
     def sample_independent(
         self, study: Any, trial: Any, param_name: str, param_distribution: BaseDistribution
