@@ -18,6 +18,8 @@ from catsearch.gp.likelihood import Likelihood
 from catsearch.gp.links import LINK_NOISE, SOFT_LINKS, censored
 from catsearch.gp.sites import settle
 from catsearch.kernels.outputs import OUTPUTS
+from catsearch.members import Member
+from catsearch.procedure.suspects import by_result
 from tests.oracle import STRUCTURES, Oracle, differences, some_theta, synthetic_runs
 from tests.tables import coverage, relative_error, smooth_table
 
@@ -179,6 +181,26 @@ def test_runs_past_a_jump_are_seldom_suspect():
 
     quick = CatSearchRegressor("fast", space=SearchSpace(trials=0, networks=False, ridges=False))
     assert sum(len(quick.fit(*collapsing(seed)).suspects_) > 0 for seed in range(20)) <= 5
+
+
+class Diagonal(Member):
+    """A pilot that predicts y = x, and is as sure of that far away as near the runs."""
+
+    to_state = from_state = None
+
+    @classmethod
+    def fit(cls, runs, seed):
+        return cls(runs)
+
+    def predict(self, points):
+        return points.x[:, 0], np.full(points.n_rows, 0.025**2)
+
+
+@pytest.mark.parametrize(("miss", "suspects"), [(0.22, []), (2.0, [39])])
+def test_a_result_far_past_the_others_is_judged_from_its_prediction(miss, suspects):
+    x = np.r_[np.linspace(0, 1, 39), 2.0]
+    runs = read_dataset(x[:, None], x + np.r_[np.random.default_rng(0).normal(0, 0.025, 39), miss]).runs
+    assert by_result(runs, [Diagonal(runs)], lambda rest: [Diagonal(rest)]) == suspects
 
 
 def test_rounded_results_are_not_paired_up_as_exact():

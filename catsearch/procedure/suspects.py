@@ -191,7 +191,10 @@ def by_result(runs: Runs, first: Sequence[Member], pilots: Callable[[Runs], Sequ
     if noisy and confirmed.sum() < _REGIME:
         confirmed[:] = False
     doubted = misses.gross & ~kept & ~confirmed
-    outside = np.maximum(t - t[kept].max(), t[kept].min() - t) > OUTSIDE * np.ptp(t[kept])
+    # The range reaches out to a run's prediction: that far, the other runs themselves lead.
+    predicted = t - misses.in_y
+    beyond = np.maximum(t - np.maximum(t[kept].max(), predicted), np.minimum(t[kept].min(), predicted) - t)
+    outside = beyond > OUTSIDE * np.ptp(t[kept])
     chances = _chances(misses._replace(gross=doubted))
     doubted &= np.where(
         outside, chances > CERTAINTY, np.abs(misses.scores) > IN_RANGE * np.abs(misses.scores[~doubted]).max()
