@@ -83,8 +83,9 @@ def minimise(
 ) -> tuple[Iterate | None, int, str]:
     """The best point found, or None if the start has no value; the gradients spent; and why it stopped.
 
-    It stops when the next step promises less than `tolerance`, when two steps running gain less, or when
-    `give_up` gives a reason on seeing the iteration, the point and the recent gain per step.
+    It stops when two steps running gain less than `tolerance`, or when the next one promises less, unless
+    it rests on remembered steps of which the last gained much. It also stops when `give_up` gives a reason
+    on seeing the iteration, the point and the recent gain per step.
     """
     theta = np.clip(start, objective.lower, objective.upper)
     value, state = objective.value(theta)

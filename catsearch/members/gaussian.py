@@ -103,7 +103,8 @@ class GaussianProcess(Member):
         Q, alpha = likelihood.precision(state)
         residuals = leave_one_out_with_refit(likelihood, state, (Q, alpha))
         free = self.runs.within_limits
-        among_free = redundancy(Q[np.ix_(free, free)], self.posterior.jitters[free])
+        # On thousands of runs, a needless copy of Q would take hundreds of megabytes.
+        among_free = redundancy(Q if free.all() else Q[np.ix_(free, free)], self.posterior.jitters[free])
         return left_out(likelihood, state, *residuals), among_free
 
     def unit_coordinates(self, points: Points) -> np.ndarray:
