@@ -80,6 +80,15 @@ class Runs:
     def varying_factors(self) -> tuple[int, ...]:
         return tuple(np.flatnonzero(np.ptp(self.points.z, axis=0) > 0).tolist())
 
+    @cached_property
+    def log_offsets(self) -> np.ndarray:
+        """What is added to each input before its log: nothing, or its least positive value if it holds zeros.
+
+        A control at dose zero then lies one doubling below the least dose.
+        """
+        x = self.points.x
+        return np.where(self.low == 0, np.where(x > 0, x, self.high).min(axis=0, initial=np.inf), 0.0)
+
     def level_counts(self, factor: int) -> np.ndarray:
         return np.bincount(self.points.z[:, factor], minlength=self.n_levels[factor])
 

@@ -18,6 +18,7 @@ from catsearch.estimation.stated import ESTIMATORS, EstimationSettings
 from catsearch.estimators.base import Regressor, warn_of_column_vector
 from catsearch.gp.layout import CORE, Key, Layout
 from catsearch.kernels import LevelKernel, Structure
+from catsearch.kernels.inputs import spans
 from catsearch.model.fitted import Model
 from catsearch.options import check_choice, check_count, seed_from
 from catsearch.procedure.stated import stated_model
@@ -184,7 +185,7 @@ class GPRegressor(Regressor):
         )
         schema, runs = dataset.schema, dataset.runs
         structure = self._statement(schema).bind(schema, runs)
-        ranges = _ranges(structure, runs)
+        ranges = spans(runs, structure.logged)
         stated = _by_name({} if self.length_scales is None else self.length_scales, schema)
         lengths = {schema.numeric_index(name): length for name, length in stated.items()}
         if not all(isinstance(length, Real) and 0 < float(length) < np.inf for length in lengths.values()):
@@ -274,18 +275,12 @@ class GPRegressor(Regressor):
             self._fitted.schema,
             self._fitted.ensemble.runs,
         )
-        core, ranges = estimate.structure.core, _ranges(estimate.structure, runs)
+        core, ranges = estimate.structure.core, spans(runs, estimate.structure.logged)
         blocks, lengths = Layout(estimate.structure, runs).blocks, {}
         for j in core.inputs:
             span = blocks[Key("length", CORE, None if j in core.pooled else j)]
             lengths[schema.numeric[j]] = ranges[j] * np.exp(estimate.theta[span][0])
         return pd.Series({name: lengths[name] for name in schema.columns if name in lengths}, dtype=float)
-
-
-def _ranges(structure: Structure, runs: Runs) -> np.ndarray:
-    ranges, logged = runs.high - runs.low, list(structure.logged)
-    ranges[logged] = np.log(runs.high[logged] / runs.low[logged])
-    return ranges
 
 
 def _by_name(values: Mapping[Any, Any], schema: Schema) -> dict[str, Any]:

@@ -53,7 +53,7 @@ class Estimate:
         if self.saved_tuning is not None:
             return self.saved_tuning
         knees = output_of(self.structure.output, runs).knees(self.theta[layout.output])
-        return Tuning(layout.prior.precision(self.theta), knees, Continuation.of(runs.low, runs.high))
+        return Tuning(layout.prior.precision(self.theta), knees, Continuation.of(runs))
 
     def posterior(self, runs: Runs) -> Posterior:
         """The process given these runs."""

@@ -8,16 +8,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from catsearch.data.runs import Runs
 from catsearch.gp import pairs
 from catsearch.gp.jit import compiled
 from catsearch.gp.linalg import dot
 from catsearch.gp.posterior import Posterior
+from catsearch.kernels.inputs import Continuation, offset_ends
+
+
+def input_scales(runs: Runs, logged: tuple[int, ...], past: Continuation) -> np.ndarray:
+    """For each input: its two ends, its log's knee or else 0, the steepest slope, and its offset."""
+    knees = np.where(np.isin(np.arange(len(runs.low)), logged), past.log_knees, 0.0)
+    return np.c_[*offset_ends(runs), knees, np.full(len(knees), past.steepest), runs.log_offsets]
 
 
 @compiled
 def unit_coordinate(x: float, scale: np.ndarray) -> float:
-    """`scale` is the input's low and high end, its log's knee or else 0, and the steepest slope."""
-    low, high, knee, steepest = scale[0], scale[1], scale[2], scale[3]
+    """`scale` is the input's row of `input_scales`."""
+    x, low, high, knee, steepest = x + scale[4], scale[0], scale[1], scale[2], scale[3]
     width = high - low if high > low else 1.0
     unit = (x - low) / width
     if knee > 0:
@@ -80,10 +88,9 @@ def flattened(posteriors: Sequence[Posterior], n_codes: np.ndarray) -> tuple[np.
         layout, structure, past = posterior.layout, posterior.structure, posterior.likelihood.continuation
         spans.append(np.array([len(terms), len(terms) + len(layout.terms)]))
         terms += list(layout.terms + np.array([0, len(placings), len(placings), len(slots), len(slots)]))
-        knees = np.where(np.isin(np.arange(len(runs.low)), structure.logged), past.log_knees, 0.0)
-        scales.append(np.c_[runs.low, runs.high, knees, np.full(len(knees), past.steepest)])
-        trends.append(posterior.likelihood.trend.as_quadratic(posterior.coefficients, len(knees)))
-        rates = np.zeros(len(knees))
+        scales.append(input_scales(runs, structure.logged, past))
+        trends.append(posterior.likelihood.trend.as_quadratic(posterior.coefficients, len(runs.low)))
+        rates = np.zeros(len(runs.low))
         rates[list(structure.warped)] = np.where(
             np.abs(own := posterior.theta[layout.warps]) < 1e-7, 1e-7, own
         )

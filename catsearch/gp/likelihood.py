@@ -178,7 +178,7 @@ class Likelihood:
         continuation: Continuation | None = None,
     ) -> None:
         self.structure, self.runs, self.restricted = structure, runs, restricted
-        self.continuation = continuation or Continuation.of(runs.low, runs.high)
+        self.continuation = continuation or Continuation.of(runs)
         self.layout = Layout(structure, runs)
         self.output = output_of(structure.output, runs)
         self.unit = self.unit_coordinates(runs.points)
@@ -203,9 +203,7 @@ class Likelihood:
 
     def unit_coordinates(self, points: Points) -> np.ndarray:
         """The numeric inputs, logged where the structure says so, and scaled to the training range."""
-        return unit_coordinates(
-            points.x, self.runs.low, self.runs.high, self.structure.logged, self.continuation
-        )
+        return unit_coordinates(points.x, self.runs, self.structure.logged, self.continuation)
 
     def use(self, sites: Sites | None) -> None:
         """Hold these sites fixed in all further evaluations. `gp.sites` finds them."""

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from catsearch.data.runs import Runs
 from catsearch.kernels.prior import Prior, prior
 
 # A log or a warp bends for this share of its range past the runs, and then goes on as a straight line.
@@ -15,26 +16,38 @@ STEEPEST = 1.0
 class Continuation(NamedTuple):
     """Where the transforms of the inputs straighten out, and how steeply they go on."""
 
-    log_knees: np.ndarray  # for each input, in its own units
+    log_knees: np.ndarray  # for each input, with its offset added
     warp_reach: float = np.inf  # past the range of -1/2 to 1/2
     steepest: float = np.inf
 
     @classmethod
-    def of(cls, low: np.ndarray, high: np.ndarray) -> Continuation:
+    def of(cls, runs: Runs) -> Continuation:
+        low, high = offset_ends(runs)
         ratio = np.divide(low, high, out=np.ones(len(low)), where=low > 0)
         return cls(low * ratio**REACH, REACH, STEEPEST)
 
 
-def unit_coordinates(
-    x: np.ndarray, low: np.ndarray, high: np.ndarray, logged: tuple[int, ...], past: Continuation
-) -> np.ndarray:
+def offset_ends(runs: Runs) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the largest value of each input, as its log sees them."""
+    return runs.low + runs.log_offsets, runs.high + runs.log_offsets
+
+
+def spans(runs: Runs, logged: tuple[int, ...]) -> np.ndarray:
+    """The range of each input, or that of its log."""
+    (low, high), ranges, rows = offset_ends(runs), runs.high - runs.low, list(logged)
+    ranges[rows] = np.log(high[rows] / low[rows])
+    return ranges
+
+
+def unit_coordinates(x: np.ndarray, runs: Runs, logged: tuple[int, ...], past: Continuation) -> np.ndarray:
     """Inputs as an (inputs, rows) array in which the training range is -1/2 to 1/2."""
-    widths = np.where(high > low, high - low, 1.0)
+    widths = np.where(runs.high > runs.low, runs.high - runs.low, 1.0)
     x, rows = np.ascontiguousarray(x.T), list(logged)
-    unit = (x - low[:, None]) / widths[:, None]
+    unit = (x - runs.low[:, None]) / widths[:, None]
     if logged:
-        own, knees, lows = x[rows], past.log_knees[rows, None], low[rows, None]
-        inside, log_widths = np.maximum(own, knees), np.log(high[rows, None] / lows)
+        own, knees = x[rows] + runs.log_offsets[rows, None], past.log_knees[rows, None]
+        lows, highs = (end[rows, None] for end in offset_ends(runs))
+        inside, log_widths = np.maximum(own, knees), np.log(highs / lows)
         log_widths[log_widths == 0] = 1.0
         slopes = np.minimum(1 / (knees * log_widths), past.steepest / widths[rows, None])
         unit[rows] = np.log(inside / lows) / log_widths + (own - inside) * slopes

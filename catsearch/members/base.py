@@ -116,7 +116,7 @@ class Member(ABC):
 
     def unit_coordinates(self, points: Points) -> np.ndarray:
         """(inputs, rows): the numeric inputs on the member's own scale, where the runs span -1/2 to 1/2."""
-        return unit_coordinates(points.x, self.runs.low, self.runs.high, (), Continuation(self.runs.low))
+        return unit_coordinates(points.x, self.runs, (), Continuation(self.runs.low))
 
     @property
     def columns(self) -> tuple[tuple[int, ...], tuple[int, ...]]:

@@ -8,7 +8,8 @@ import numpy as np
 from catsearch.data.runs import Runs
 from catsearch.data.schema import Points, Schema
 from catsearch.data.text import listed
-from catsearch.kernels.inputs import Continuation, unit_coordinates
+from catsearch.gp.flat import input_scales
+from catsearch.kernels.inputs import Continuation, offset_ends, unit_coordinates
 from catsearch.kernels.outputs import OUTPUTS, Transform
 from catsearch.members.base import Member
 
@@ -38,16 +39,17 @@ class Directed(Member):
 
     def _in_units(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
         """Those, with each input running from -1/2 to 1/2."""
-        low, high = self.runs.low, self.runs.high
-        units = unit_coordinates(points.x, low, high, self.logged, Continuation(low, steepest=1.0))
+        units = unit_coordinates(points.x, self.runs, self.logged, self._continuation)
         return units[self._inputs].T, points.z[:, self._factors]
+
+    @cached_property
+    def _continuation(self) -> Continuation:
+        return Continuation(offset_ends(self.runs)[0], steepest=1.0)
 
     @cached_property
     def _scales(self) -> np.ndarray:
         """The same map, as `gp.flat.unit_coordinate` reads it."""
-        runs = self.runs
-        knees = np.where(np.isin(np.arange(len(runs.low)), self.logged), runs.low, 0.0)
-        return np.c_[runs.low, runs.high, knees, np.ones(len(knees))][self._inputs]
+        return input_scales(self.runs, self.logged, self._continuation)[self._inputs]
 
     def _unseen(self, points: Points) -> np.ndarray:
         """(rows, 1): a deviation of one `unit` for each level that no run had."""

@@ -18,7 +18,7 @@ from catsearch.gp.links import LINK_NOISE, Sites
 from catsearch.gp.posterior import Posterior
 from catsearch.kernels import CompoundSymmetry, Structure, Term
 from catsearch.kernels.factorised import correlation_of
-from catsearch.kernels.inputs import Continuation, unit_coordinates
+from catsearch.kernels.inputs import Continuation, offset_ends, unit_coordinates
 from catsearch.members.base import Member, register_member
 
 _REFIT_ITERATIONS, _REFIT_TOLERANCE = 12, 0.05
@@ -109,10 +109,8 @@ class GaussianProcess(Member):
 
     def unit_coordinates(self, points: Points) -> np.ndarray:
         """Here a log is not straightened, since the question is how far the runs are left behind."""
-        runs = self.runs
-        return unit_coordinates(
-            points.x, runs.low, runs.high, self.estimate.structure.logged, Continuation(1e-9 * runs.low)
-        )
+        past = Continuation(1e-9 * offset_ends(self.runs)[0])
+        return unit_coordinates(points.x, self.runs, self.estimate.structure.logged, past)
 
     @property
     def columns(self) -> tuple[tuple[int, ...], tuple[int, ...]]:

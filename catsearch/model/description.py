@@ -12,6 +12,7 @@ from catsearch.gp.layout import Key
 from catsearch.gp.posterior import Posterior
 from catsearch.kernels import Independent, NoEffect, Only, Structure, Term
 from catsearch.kernels.factorised import correlation_of
+from catsearch.kernels.inputs import spans
 
 _TEXTURES = {
     "gaussian": "very smooth",
@@ -121,17 +122,16 @@ def parameters_of(posterior: Posterior, schema: Schema) -> pd.DataFrame:
     """A row for each parameter that means something to a user. Deviations are taken at the median result."""
     structure, layout, runs, state = posterior.structure, posterior.layout, posterior.runs, posterior.state
     slope = float(posterior.transform.forward(np.median(runs.y)[None])[1][0])
-    in_y, rows = f"units of {schema.target}", []
+    in_y, ranges, rows = f"units of {schema.target}", spans(runs, structure.logged), []
     for t, term in enumerate(structure.terms):
         part = _part(term, schema, structure.output == "log")
         slots = [(slot, T) for slot, T in zip(layout.slots, state.matrices, strict=True) if slot.term == t]
         variance = state.variance * state.variances[t] * np.prod([T.diagonal().mean() for _, T in slots])
         rows.append((part, "size", "", np.sqrt(variance) / slope, in_y))
         for j, position in zip(term.inputs, layout.lengths[slice(*layout.terms[t, 1:3])], strict=True):
-            name, logged = schema.numeric[j], j in structure.logged
-            span = np.log(runs.high[j] / runs.low[j]) if logged else runs.high[j] - runs.low[j]
-            unit = f"units of {'ln ' * logged}{name}"
-            rows.append((part, "length-scale", name, span * np.exp(posterior.theta[position]), unit))
+            name, logged, offset = schema.numeric[j], j in structure.logged, runs.log_offsets[j]
+            unit = f"units of ln({name} + {offset:g})" if logged and offset else f"units of {'ln ' * logged}{name}"
+            rows.append((part, "length-scale", name, ranges[j] * np.exp(posterior.theta[position]), unit))
         for slot, T in slots:
             if slot.kernel.size:
                 mean = (correlation_of(T).sum() - len(T)) / max(len(T) * (len(T) - 1), 1)

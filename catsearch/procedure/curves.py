@@ -40,7 +40,7 @@ _EXAMPLES = (0.1, 0.35, 0.6, 0.8, 0.95, 1.0)  # quantiles of the held-out curves
 def _left_out(dataset: Dataset, runs: Runs) -> np.ndarray:
     """Each result as predicted without it by the best of two quick fits: as it is, and on log scales."""
     space, found = BoundSpace(SearchSpace(), dataset.schema, runs), []
-    logged = replace(space.plain, output="log", logged=space.positive)
+    logged = replace(space.plain, output="log", logged=space.loggable)
     for structure in [space.plain, *[logged] * ("log" in space.outputs)]:
         with suppress(FloatingPointError):
             member = GaussianProcess.fit(runs, 0, structure)

@@ -44,11 +44,11 @@ def _output_warp(model: Model, leader: Estimate) -> Chart:
 
 
 def _input_warps(model: Model, leader: Estimate) -> Chart:
-    structure, low, high = leader.structure, model.ensemble.runs.low, model.ensemble.runs.high
-    x = low + np.outer(_SHARES, high - low)
-    unit = unit_coordinates(x, low, high, structure.logged, Continuation(low))
+    structure, runs = leader.structure, model.ensemble.runs
+    x = runs.low + np.outer(_SHARES, runs.high - runs.low)
+    unit = unit_coordinates(x, runs, structure.logged, Continuation.of(runs))
     if warped := list(structure.warped):
-        unit[warped] = warp(unit[warped], leader.theta[Layout(structure, model.ensemble.runs).warps])[0]
+        unit[warped] = warp(unit[warped], leader.theta[Layout(structure, runs).warps])[0]
     curves = {j: (unit[j] - unit[j, 0]) / np.ptp(unit[j]) for j in sorted({*structure.logged, *warped})}
     shown = sorted(curves, key=lambda j: -np.abs(curves[j] - _SHARES).max())[:_MOST_CURVES]
     names = [model.schema.numeric[j] for j in shown]

@@ -38,6 +38,11 @@ class _Unlearned(NamedTuple):
     descriptors: list[int]
 
 
+def _skewness(values: np.ndarray) -> float:
+    """Rounded, so that a change of units decides nothing."""
+    return round(float(np.mean(((values - values.mean()) / values.std()) ** 3)), 6)
+
+
 @dataclass(frozen=True, eq=False)
 class BoundSpace:
     """A search space bound to the columns and runs of one table.
@@ -117,10 +122,21 @@ class BoundSpace:
         return tuple(j for j in self.inputs if len(np.unique(self.runs.points.x[:, j])) > 2)
 
     @cached_property
-    def positive(self) -> tuple[int, ...]:
+    def loggable(self) -> tuple[int, ...]:
+        """The positive inputs, and those with zeros that a log spreads more evenly."""
         return tuple(
-            j for j in self._with_three_values if self.runs.low[j] > 0 and self.definition.log_inputs
+            j
+            for j in self._with_three_values
+            if self.definition.log_inputs and (self.runs.low[j] > 0 or self._evened_by_log(j))
         )
+
+    @cached_property
+    def skewed(self) -> tuple[int, ...]:
+        return tuple(filter(self._evened_by_log, self.loggable))
+
+    def _evened_by_log(self, j: int) -> bool:
+        x = self.runs.points.x[:, j] + self.runs.log_offsets[j]
+        return bool(self.runs.low[j] >= 0 and abs(_skewness(np.log(x))) < _skewness(x))
 
     @cached_property
     def kernels(self) -> list[str]:
@@ -222,7 +238,7 @@ class BoundSpace:
         """The plain GP first, then starts that differ from it as much as possible."""
         smooth = self.plain.with_core(replace(self.plain.core, kernel=self.kernels[0]))
         output = next((name for name in ("power", "log") if name in self.outputs), smooth.output)
-        starts = [self.plain, smooth, replace(smooth, output=output, logged=self.positive)]
+        starts = [self.plain, smooth, replace(smooth, output=output, logged=self.loggable)]
         if described := {
             f: Described().bind(Factor("", range(self.runs.n_levels[f])))
             for f in self.factors

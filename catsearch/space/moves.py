@@ -147,7 +147,9 @@ def _noise(parent: Parent, move: Move) -> Structure | None:
 
 
 def _logs(parent: Parent, move: Move) -> Structure:
-    return replace(parent.structure, logged=() if parent.structure.logged else parent.space.positive)
+    if move.option == "skewed":
+        return replace(parent.structure, logged=parent.space.skewed)
+    return replace(parent.structure, logged=() if parent.structure.logged else parent.space.loggable)
 
 
 def _warps(parent: Parent, move: Move) -> Structure:

@@ -30,21 +30,17 @@ def proposals(space: BoundSpace) -> list[Proposal]:
 
 def committee(space: BoundSpace) -> dict[str, tuple[Move, ...]]:
     """Recipes of the plain GP, then of plain but unlike models, less the moves that the space forbids."""
-    offsets, main, onehot, logs = (
-        Move("sum", "offsets"),
-        Move("sum", "main effects"),
-        Move("onehot", 0),
-        Move("logs"),
-    )
+    offsets, main, onehot = Move("sum", "offsets"), Move("sum", "main effects"), Move("onehot", 0)
+    logs, evened = Move("logs"), Move("logs", "skewed")
     warped = Move("warps", "all"), Move("sum", "by factor"), onehot
     recipes: dict[str, tuple[Move, ...]] = {
         "plain": (),
         "one-hot": (logs, offsets, onehot),
         "additive": (logs, main, Move("sum", "by input"), Move("kernel", "matern32")),
-        "rough": (Move("kernel", "matern12"), offsets, onehot),
-        "warped": (Move("output", "bounded"), *warped),
+        "rough": (evened, Move("kernel", "matern12"), offsets, onehot),
+        "warped": (evened, Move("output", "bounded"), *warped),
         "power": (Move("output", "power"), logs, main),
-        "logistic": (Move("link", "logistic"), *warped),
+        "logistic": (evened, Move("link", "logistic"), *warped),
         "softplus": (Move("link", "softplus"), logs, main),
     }
     allowed = {proposal.move for proposal in proposals(space)}
@@ -86,8 +82,10 @@ def _transforms(space: BoundSpace) -> _Moves:
     yield from _listed("output", (name for name in space.outputs if name != "none"))
     if space.bendable:
         yield from _listed("warps", ("all", "strong"))
-    if space.positive:
+    if space.loggable:
         yield Move("logs")
+    if space.skewed:
+        yield Move("logs", "skewed")
 
 
 def _observations(space: BoundSpace) -> _Moves:

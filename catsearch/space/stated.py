@@ -138,7 +138,9 @@ class StatedStructure(BaseModel):
                     yield f, bound
 
         logged = positions(self.log_inputs)
-        if self.log_inputs is not True and (unfit := [j for j in logged if runs.low[j] <= 0]):
+        if self.log_inputs is True:
+            logged = tuple(j for j in logged if runs.low[j] > 0)
+        if unfit := [j for j in logged if runs.low[j] < 0]:
             raise InputError(
                 f"Column {schema.numeric[unfit[0]]!r} goes down to {runs.low[unfit[0]]:g}, so it has no log. "
                 "Take it out of log_inputs."
@@ -149,7 +151,7 @@ class StatedStructure(BaseModel):
                 for term in self.terms
             ),
             self.output,
-            tuple(j for j in logged if runs.low[j] > 0),
+            logged,
             positions(self.warp_inputs),
             self.trend,
             self.nugget,
