@@ -177,7 +177,7 @@ def _skewed_pilot(search: Search) -> Member | None:
 def _select(search: Search, suspects: list[Suspect], plan: Plan, clock: Clock) -> Selection:
     space, runs, candidates = search.space, search.space.runs, search.candidates()
     most = min(plan.budget.members, max(int(_BYTES_FOR_MEMBERS / (8 * len(runs) ** 2)), 1))
-    searched = average_weights(search.ranked(), space.definition.weights, most, runs.finest is not None)
+    searched = average_weights(search.ranked(), space.definition.weights, most, runs)
     latest = {candidate.structure: candidate for candidate in candidates if candidate.fit}
     committee = {name: latest[c.structure] for name, c in search.committee.items() if c.structure in latest}
     explored = {name: search.pool.candidates[c.structure].fitted for name, c in committee.items()}

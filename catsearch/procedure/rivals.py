@@ -10,6 +10,7 @@ _TREES = 32
 
 def forest_predictions(runs: Runs, new: Points, seed: int) -> np.ndarray:
     """The mean result at the new rows, from a forest on one-hot columns."""
+    from sklearn import config_context
     from sklearn.ensemble import RandomForestRegressor
 
     def table(points: Points) -> np.ndarray:
@@ -20,7 +21,8 @@ def forest_predictions(runs: Runs, new: Points, seed: int) -> np.ndarray:
         return np.column_stack([unit, *hot])
 
     centre, unit = runs.y.mean(), runs.y.std() or 1.0
-    forest = RandomForestRegressor(_TREES, random_state=seed, n_jobs=1).fit(
-        table(runs.points), (runs.y - centre) / unit
-    )
-    return centre + unit * forest.predict(table(new))
+    forest = RandomForestRegressor(_TREES, random_state=seed, n_jobs=1)
+    # On a small table, checking each tree's arguments takes a third of the time.
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        forest.fit(table(runs.points), (runs.y - centre) / unit)
+        return centre + unit * forest.predict(table(new))

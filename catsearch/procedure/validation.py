@@ -7,7 +7,7 @@ import pandas as pd
 
 from catsearch.data.runs import Runs
 from catsearch.ensemble.calibration import Calibration
-from catsearch.ensemble.scores import coverage, held_out_table
+from catsearch.ensemble.scores import held_out_table
 from catsearch.gp import criteria
 from catsearch.gp.criteria import DECISIVE
 from catsearch.procedure.calibrate import OwnResiduals, calibration_from, log_likelihoods, log_scores
@@ -90,15 +90,17 @@ def refit_criteria(
     """Rohmer's criteria for one candidate: each pooled over the folds of a repeat, then the median repeat."""
     scores = []
     for folds in repeats:
-        pooled = pd.concat([held_out_table(refit.predictive, y[rows]) for rows, refit in folds])
+        observed = np.concatenate([y[rows] for rows, _ in folds])
+        means = np.concatenate([refit.predictive.mean() for _, refit in folds])
+        lower, upper = np.concatenate([refit.predictive.interval for _, refit in folds]).T
         changes = [
             np.mean((whole - part)[np.triu_indices(len(whole), 1)] ** 2)
             for _, refit in folds
             for whole, part in zip(correlations, refit.correlations, strict=True)
             if len(whole) > 1
         ]
-        q2 = criteria.q2(pooled["observed"].to_numpy(), pooled["mean"].to_numpy())
-        scores.append((q2, coverage(pooled), np.mean(changes) if changes else 0.0))
+        inside = np.mean((lower <= observed) & (observed <= upper))
+        scores.append((criteria.q2(observed, means), inside, np.mean(changes) if changes else 0.0))
     q2, covered, instability = np.median(scores, axis=0)
     return {
         "refit_q2": q2,

@@ -9,19 +9,25 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from catsearch import heuristics
+from catsearch.data.runs import Runs
+from catsearch.data.schema import Points
+from catsearch.ensemble.average import Ensemble
+from catsearch.members import GaussianProcess
 from catsearch.search.candidate import Candidate
 from catsearch.search.ranking import distinct, scorer_for
 
 SEARCHED = "searched"
+_PLACES = 200  # enough for a mean variance to within a tenth or so
 _ROUNDED_CORNER = 0.1  # of the absolute value, over the typical error, so that the loss has a gradient
 
 
 def average_weights(
-    ranked: list[Candidate], rule: str, most: int, by_error: bool = False
+    ranked: list[Candidate], rule: str, most: int, runs: Runs | None = None
 ) -> dict[Candidate, float]:
     """Within the searched part: positive weights that sum to 1, for at most `most` candidates.
 
-    `by_error` is for a few fine runs among many coarse ones, of which the evidence would hardly take notice.
+    The evidence would hardly take notice of a few fine `runs` among many coarse ones. So there, a candidate
+    counts inversely to its squared error on the fine runs, and to the variance that it leaves between them.
     """
     score = scorer_for(ranked)
     if rule == "bic":
@@ -32,11 +38,22 @@ def average_weights(
     else:
         scores = np.array([-member.fitted.bic / 2 if rule == "bic" else score(member) for member in members])
         weights = np.exp(-(((scores - scores.max()) / heuristics.TEMPERATURE) ** 2))
-    if by_error:
-        errors = np.array([member.fitted.corrected_error for member in members])
-        weights *= errors.min() / errors
+    if runs is not None and runs.finest is not None:
+        doubts = np.array([one.fitted.corrected_error * _variance_between(one, runs) for one in members])
+        weights *= np.round(doubts.min() / doubts, 6)
     weights[weights < heuristics.SMALLEST_WEIGHT * weights.sum()] = 0
     return {member: weight for member, weight in zip(members, weights / weights.sum(), strict=True) if weight}
+
+
+def _variance_between(candidate: Candidate, runs: Runs) -> float:
+    """The mean variance of a new fine run, over that of y, at places between random pairs of runs."""
+    assert runs.finest is not None
+    rng, (factor, level), (x, z) = np.random.default_rng(0), runs.finest, runs.points
+    starts, ends = rng.integers(len(runs), size=(2, _PLACES))
+    places = Points(x[starts] + rng.random((_PLACES, 1)) * (x[ends] - x[starts]), z[starts])
+    places.z[:, factor] = level
+    alone = Ensemble([GaussianProcess(candidate.fitted.estimate, runs)], np.ones(1))
+    return float(np.mean((alone.predictive(places).std() / runs.deviation) ** 2)) + 1e-18
 
 
 def prior_weights(discounts: dict[str, float], ratios: dict[str, float]) -> dict[str, float]:
