@@ -66,6 +66,7 @@ SWITCHES = {
     "stacking's corner is sharp": Switch({"procedure.weights._ROUNDED_CORNER": 0.01}),
     "skew clears no suspect": Switch({"procedure.suspects.ORDINARY": 0.0}),
     "transforms go on unstraightened": Switch({"kernels.inputs.REACH": 9.0}),
+    "skew leads to no log": Switch({"space.bound.BoundSpace._evened_by_log": lambda *_: False}),
     "no suspects": Switch(
         {"procedure.members.by_value": lambda _: [], "procedure.members.by_result": lambda *_: []}
     ),

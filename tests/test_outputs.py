@@ -11,6 +11,7 @@ from sklearn.base import clone
 import catsearch
 from catsearch import CatSearchRegressor, InputError, SearchSpace
 from catsearch.cli import main
+from catsearch.procedure.calibrate import calibration_from, own_residuals
 from catsearch.report.record import provenance_section
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* lies well outside")
@@ -234,6 +235,38 @@ def test_fine_runs_are_scored_and_predicted_from_coarse_ones():
     assert model.validation_["rows"] == 7 and "where mesh is fine" in model.verdict()[0]
     with pytest.raises(InputError, match=r"'fin'.*'fine'"):
         quick(fidelity={"mesh": "fin"}).fit(X, y)
+
+
+def few_fine_runs(seed):
+    """Synthetic waves on 11 coarse and 5 fine runs, and the fine results at new places."""
+    speed, phase, scale, slope = np.random.default_rng(seed).uniform([6, 0, 0.5, -1], [11, 6, 1.5, 1])
+    x, new = np.linspace(0, 1, 11)[np.r_[:11, 0, 2, 5, 8, 10]], np.linspace(0.01, 0.99, 60)
+    X = pd.DataFrame({"x": x, "mesh": ["coarse"] * 11 + ["fine"] * 5})
+    y, truth = (np.sin(speed * at + phase) * np.exp(at) for at in (x, new))
+    y[:11] = scale * y[:11] + slope * x[:11]
+    return X, y, pd.DataFrame({"x": new, "mesh": "fine"}), truth
+
+
+def test_few_fine_runs_favour_the_leaders_that_leave_little_variance(monkeypatch):
+    def mean_log_error():
+        model = CatSearchRegressor("fast", fidelity={"mesh": "fine"})
+        tables = map(few_fine_runs, range(6))
+        return np.mean([np.log(rmse(model.fit(X, y).predict(new), truth)) for X, y, new, truth in tables])
+
+    weighed = mean_log_error()
+    monkeypatch.setattr("catsearch.procedure.weights._variance_between", lambda *_: 1.0)
+    assert weighed < mean_log_error() - 0.1
+
+
+def test_doubt_about_the_size_of_few_fine_residuals_lengthens_the_tails():
+    X, y, *_ = few_fine_runs(0)
+    own = own_residuals(quick(fidelity={"mesh": "fine"}).fit(X, y).model_.ensemble)
+    sure = own._replace(log_likelihoods=400 * own.log_likelihoods)
+    added = [
+        calibration_from(one).tail - calibration_from(one._replace(few_scored=False)).tail
+        for one in (own, sure)
+    ]
+    assert added[0] > 0.3 and added[1] < added[0] / 4
 
 
 def test_an_input_is_fitted_where_it_applies(tmp_path):

@@ -46,7 +46,8 @@ class GPRegressor(Regressor):
         Whether noise is estimated. Ignored when `fit` is given `noise_std`.
     output : "none", "log", "power", "bounded" or "asinh"
     log_inputs : bool or list of columns
-        Read these inputs on a log scale, or with True all that are positive.
+        Read these inputs on a log scale, or with True all that are positive. A named input that holds zeros
+        first has its least positive value added.
     warp_inputs : bool or list of columns
         Bend these inputs, or with True all, by a fitted monotone warp.
     terms : list of mappings, optional

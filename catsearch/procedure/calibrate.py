@@ -132,5 +132,11 @@ def calibration_from(
     log_posterior = _LOG_PRIOR + own.log_likelihoods + weight * held_out
     posterior = np.exp(log_posterior - log_posterior.max())
     posterior /= posterior.sum()
-    tail = min(posterior.sum(axis=1) @ _TAILS + own.hidden_tail, _HEAVIEST_TAIL)
-    return Calibration(float(_scale(posterior.sum(axis=0) @ _LOG_SIZES, tail)), float(tail))
+    of_sizes = posterior.sum(axis=0)
+    log_size = of_sizes @ _LOG_SIZES
+    tail = posterior.sum(axis=1) @ _TAILS + own.hidden_tail
+    if own.few_scored:
+        # They leave the size in doubt. Log sizes of variance v give the kurtosis of a tail of √(3 v).
+        tail += np.sqrt(3 * of_sizes @ (_LOG_SIZES - log_size) ** 2)
+    tail = min(tail, _HEAVIEST_TAIL)
+    return Calibration(float(_scale(log_size, tail)), float(tail))

@@ -73,8 +73,8 @@ def _isolated(values: np.ndarray) -> np.ndarray:
             rest, first = ordered[:kept], ordered[kept]
             if first - rest[-1] <= ISOLATION * np.ptp(rest) or len(np.unique(rest)) < FEWEST_RUNS:
                 continue
-            if values.min() > 0:
-                logs = np.log(np.abs(rest))
+            if values.min() >= 0 and first != 0:
+                logs = np.log(np.abs(rest[rest != 0]))
                 if abs(np.log(abs(first)) - logs[-1]) < 2.563 * _deviation(logs):
                     continue
             return sign * values >= first

@@ -132,6 +132,7 @@ class BoundSpace:
 
     @cached_property
     def skewed(self) -> tuple[int, ...]:
+        """The inputs that a log spreads more evenly, such as doses that double."""
         return tuple(filter(self._evened_by_log, self.loggable))
 
     def _evened_by_log(self, j: int) -> bool:
