@@ -10,14 +10,14 @@ from pydantic import ValidationError
 
 from catsearch.data.dataset import read_dataset
 from catsearch.data.descriptors import as_parameter
-from catsearch.data.runs import Bounds, Runs
+from catsearch.data.runs import Bounds
 from catsearch.data.schema import Schema, as_keys
 from catsearch.errors import InputError
 from catsearch.estimation.floors import DEFAULT_FLOORS, GENERATIONS, POPULATION, Floors
 from catsearch.estimation.stated import ESTIMATORS, EstimationSettings
 from catsearch.estimators.base import Regressor, warn_of_column_vector
 from catsearch.gp.layout import CORE, Key, Layout
-from catsearch.kernels import LevelKernel, Structure
+from catsearch.kernels import LevelKernel
 from catsearch.kernels.inputs import spans
 from catsearch.model.fitted import Model
 from catsearch.options import check_choice, check_count, seed_from

@@ -130,7 +130,11 @@ def parameters_of(posterior: Posterior, schema: Schema) -> pd.DataFrame:
         rows.append((part, "size", "", np.sqrt(variance) / slope, in_y))
         for j, position in zip(term.inputs, layout.lengths[slice(*layout.terms[t, 1:3])], strict=True):
             name, logged, offset = schema.numeric[j], j in structure.logged, runs.log_offsets[j]
-            unit = f"units of ln({name} + {offset:g})" if logged and offset else f"units of {'ln ' * logged}{name}"
+            unit = (
+                f"units of ln({name} + {offset:g})"
+                if logged and offset
+                else f"units of {'ln ' * logged}{name}"
+            )
             rows.append((part, "length-scale", name, ranges[j] * np.exp(posterior.theta[position]), unit))
         for slot, T in slots:
             if slot.kernel.size:
