@@ -71,6 +71,9 @@ SWITCHES = {
         {"procedure.members.by_value": lambda _: [], "procedure.members.by_result": lambda *_: []}
     ),
     "no charge for writing off results": Switch({"heuristics.WRITTEN_OFF": np.inf}),
+    "ridges are not charged for their leverage": Switch(
+        {"procedure.challengers._second_order": lambda _: 1.0}
+    ),
     "no networks": Switch(space={"networks": False}),
     "no ridges": Switch(space={"ridges": False}),
     "no links": Switch(space={"links": ["identity"]}),

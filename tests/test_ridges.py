@@ -95,3 +95,20 @@ def test_the_page_names_one_leader_where_ridges_lead(tmp_path):
     page = (tmp_path / "page.html").read_text("utf-8")
     assert "the leader" in page and "Pareto front of structures" in page
     assert not re.search(r"No\. \d+ (simplest, )?leader", page)
+
+
+@pytest.mark.parametrize("seed", [3, 9, 11])
+def test_ridges_that_learn_the_noise_of_a_field_trial_get_little_weight(seed):
+    rng = np.random.default_rng(seed)
+    year, variety, site = np.indices((2, 10, 6)).reshape(3, -1)
+    X = pd.DataFrame({"year": 1.0 * year, "variety": [*map("v{}".format, variety)]})
+    X["site"] = [*map("s{}".format, site)]
+    truth = 0.4 * rng.normal(size=10)[variety] + rng.normal(size=6)[site]
+    truth += 0.6 * year * rng.normal(size=6)[site]
+    seen, new = np.split(rng.permutation(120), [72])
+    y = truth + 0.4 * rng.normal(size=120)
+    errors = [
+        np.std(CatSearchRegressor("fast", space).fit(X.iloc[seen], y[seen]).predict(X.iloc[new]) - truth[new])
+        for space in (SearchSpace(), SearchSpace(ridges=False))
+    ]
+    assert errors[0] < 1.25 * errors[1]

@@ -44,12 +44,21 @@ def left_out_error(member: Member) -> float:
 
 
 def error_ratio(member: Member, leader: Member) -> float:
-    """Of their squared errors. Directions that are fitted to noisy runs have learned some of that noise."""
+    """Of their squared errors. Directions that are fitted to noisy runs have learned some of that noise.
+
+    Where they use up most of the runs they learn all of it, and then seem to have no noise. Their left-out
+    errors allow for refitting to first order only, so the second order is charged here.
+    """
     ratio = left_out_error(member) / max(left_out_error(leader), 1e-30)
     if not isinstance(member, Directed):
         return ratio
     noise = np.median(member.noise_variance(member.runs.points) / member.left_out.variance)
-    return ratio * (1 + heuristics.NOISY_DIRECTIONS * float(noise))
+    return ratio * (1 + heuristics.NOISY_DIRECTIONS * float(noise)) * _second_order(member)
+
+
+def _second_order(member: Member) -> float:
+    leverage = float(member.left_out.leverage.mean())
+    return 1 + (leverage / (1 - leverage)) ** 2
 
 
 def _leaves_room(leader: GaussianProcess) -> bool:
