@@ -97,8 +97,8 @@ def test_the_page_names_one_leader_where_ridges_lead(tmp_path):
     assert not re.search(r"No\. \d+ (simplest, )?leader", page)
 
 
-@pytest.mark.parametrize("seed", [3, 9, 11])
-def test_ridges_that_learn_the_noise_of_a_field_trial_get_little_weight(seed):
+def field_trial_error(space, seed):
+    """On 72 noisy plots of a synthetic trial with 16 levels."""
     rng = np.random.default_rng(seed)
     year, variety, site = np.indices((2, 10, 6)).reshape(3, -1)
     X = pd.DataFrame({"year": 1.0 * year, "variety": [*map("v{}".format, variety)]})
@@ -107,8 +107,13 @@ def test_ridges_that_learn_the_noise_of_a_field_trial_get_little_weight(seed):
     truth += 0.6 * year * rng.normal(size=6)[site]
     seen, new = np.split(rng.permutation(120), [72])
     y = truth + 0.4 * rng.normal(size=120)
+    model = CatSearchRegressor("fast", space).fit(X.iloc[seen], y[seen])
+    return np.sqrt(np.mean((model.predict(X.iloc[new]) - truth[new]) ** 2))
+
+
+def test_ridges_that_learn_the_noise_of_a_field_trial_do_no_harm():
     errors = [
-        np.std(CatSearchRegressor("fast", space).fit(X.iloc[seen], y[seen]).predict(X.iloc[new]) - truth[new])
+        np.mean([field_trial_error(space, seed) for seed in range(6)])
         for space in (SearchSpace(), SearchSpace(ridges=False))
     ]
-    assert errors[0] < 1.25 * errors[1]
+    assert errors[0] < 1.1 * errors[1]

@@ -31,13 +31,13 @@ def proposals(space: BoundSpace) -> list[Proposal]:
 def committee(space: BoundSpace) -> dict[str, tuple[Move, ...]]:
     """Recipes of the plain GP, then of plain but unlike models, less the moves that the space forbids."""
     offsets, main, onehot = Move("sum", "offsets"), Move("sum", "main effects"), Move("onehot", 0)
-    logs, evened, asinh = Move("logs"), Move("logs", "skewed"), Move("output", "asinh")
+    logs, evened = Move("logs"), Move("logs", "skewed")
     warped = Move("warps", "all"), Move("sum", "by factor"), onehot
     recipes: dict[str, tuple[Move, ...]] = {
         "plain": (),
         "sloped": (Move("trend", "linear"),),
         "one-hot": (logs, offsets, onehot),
-        "additive": (logs, main, Move("sum", "by input"), Move("kernel", "matern32"), asinh),
+        "additive": (logs, main, Move("sum", "by input"), Move("kernel", "matern32")),
         "rough": (evened, Move("kernel", "matern12"), offsets, onehot),
         "warped": (evened, Move("output", "bounded"), *warped),
         "power": (Move("output", "power"), logs, main),
