@@ -13,7 +13,8 @@ FRONT_PARENTS = 3  # members of the front that a trial may start from, beside th
 
 # --- How long a fit goes on.
 
-HOPELESS_GAP = 20.0  # in log evidence below the parent's, past which a fit is abandoned
+HOPELESS_GAP = 35.0  # in log evidence below the parent's, past which a fit is abandoned
+FOLD_HOPELESS_GAP = 20.0  # quicker; it now and then loses an exact model, which in a fold is not delivered
 HOPELESS_HORIZON = 12  # iterations over which the present pace is assumed to last
 SITE_ROUNDS = 3  # of optimising and settling the sites in turn
 POLISHED = 3  # leaders that may go on after running out of iterations

@@ -129,10 +129,10 @@ def test_the_committee_beats_the_searched_leaders_on_noisy_runs(on_noise, monkey
 
 
 def test_leave_one_out_in_the_ranking_finds_the_exact_model(monkeypatch):
-    """By evidence alone, a simpler structure leads here, with several times the error."""
+    """By evidence alone, a simpler structure leads here, with many times the error."""
     splits, log_errors = [problems.split("goldstein", 54, seed) for seed in range(6)], []
     for share in (heuristics.LOO_SHARE, 0.0):
         monkeypatch.setattr(heuristics, "LOO_SHARE", share)
         errors = [relative_error(fast(a.drop(columns="y"), a.y), b.drop(columns="y"), b.y) for a, b in splits]
         log_errors.append(np.log(errors).mean())
-    assert log_errors[0] < log_errors[1] - np.log(2.5)
+    assert log_errors[0] < log_errors[1] - np.log(4)

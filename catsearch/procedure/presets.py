@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from catsearch import heuristics
 from catsearch.errors import InputError, did_you_mean
 from catsearch.search.budget import Budget
 
@@ -17,7 +18,9 @@ class Preset(NamedTuple):
 PRESETS = {
     "fast": Preset(Budget(22, 25, 0.2, 250, 1, 5)),
     "balanced": Preset(
-        Budget(100, 40, 0.05, 400, 3, 8, 12, 4, 20.0), Budget(36, 30, 0.1, 250, 1, 8, 12, 4), 3
+        Budget(100, 40, 0.05, 400, 3, 8, 12, 4, 20.0),
+        Budget(36, 30, 0.1, 250, 1, 8, 12, 4, hopeless_gap=heuristics.FOLD_HOPELESS_GAP),
+        3,
     ),
     "thorough": Preset(
         Budget(300, 100, 0.01, 600, 4, 12, 80, 50, 20.0), Budget(110, 50, 0.03, 400, 2, 12, 20, 10), 6, 25

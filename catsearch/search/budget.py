@@ -17,6 +17,7 @@ class Budget(NamedTuple):
     population: int = 0  # of NSGA-II
     generations: int = 0
     front_worth: float = 0.0  # how much the sampler cares for the front, beside the leader
+    hopeless_gap: float = heuristics.HOPELESS_GAP
 
     @property
     def largest_jacobian(self) -> float:

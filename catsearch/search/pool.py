@@ -62,7 +62,9 @@ class CandidatePool:
         seed: int,
         journal: Journal,
         stated: Collection[LevelKernel] = (),
+        hopeless_gap: float = heuristics.HOPELESS_GAP,
     ) -> None:
+        self.hopeless_gap = hopeless_gap
         self.space, self.options, self.seed, self.journal, self.stated = space, options, seed, journal, stated
         self.candidates: dict[Structure, Candidate] = {}
         self._parents: dict[Structure, Parent] = {}
@@ -133,7 +135,7 @@ class CandidatePool:
             return inherited_starts(layouts[0], parent_fit, layouts[1], lambda f: parent.hints[f].views)
 
         options = self.options._replace(
-            hopeless=-np.inf if patient else candidate.score - heuristics.HOPELESS_GAP
+            hopeless=-np.inf if patient else candidate.score - self.hopeless_gap
         )
         if (
             patient

@@ -40,8 +40,9 @@ class Search:
         options = OptimiserOptions(budget.iterations, budget.tolerance, clock=exploring)
         stated = {kernel for structure in space.stated for _, kernel in structure.core.levels}
         sample = replace(self._sample(self.sizes[0]), largest_jacobian=budget.largest_jacobian)
+        stated |= self.hypotheses.kernels
         self.pool = CandidatePool(
-            sample, options, seed, journal.within(sample.runs), self.hypotheses.kernels | stated
+            sample, options, seed, journal.within(sample.runs), stated, budget.hopeless_gap
         )
         self.committee: dict[str, Candidate] = {}
         self.promoted: list[list[Candidate]] = []
