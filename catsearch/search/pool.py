@@ -134,9 +134,7 @@ class CandidatePool:
             layouts = likelihood.layout, parent.posterior.layout
             return inherited_starts(layouts[0], parent_fit, layouts[1], lambda f: parent.hints[f].views)
 
-        options = self.options._replace(
-            hopeless=-np.inf if patient else candidate.score - self.hopeless_gap
-        )
+        options = self.options._replace(hopeless=-np.inf if patient else candidate.score - self.hopeless_gap)
         if (
             patient
             and (earlier := self.candidates.get(structure))

@@ -40,7 +40,7 @@ class _Unlearned(NamedTuple):
 
 def _skewness(values: np.ndarray) -> float:
     """Rounded, so that a change of units decides nothing."""
-    return round(float(np.mean(((values - values.mean()) / values.std()) ** 3)), 6)
+    return round(float(np.mean(((values - values.mean()) / (values.std() or 1.0)) ** 3)), 6)
 
 
 @dataclass(frozen=True, eq=False)
