@@ -31,7 +31,7 @@ def _held_out(model: Curves, shown: slice) -> Chart:
     positions, examples = model.axis.positions[shown], model.held_out.examples[:, :, shown]
 
     def draw() -> Figure:
-        figure = Figure((drawing.WIDTH, 5.6))
+        figure = Figure((drawing.WIDTH, 5.7))
         for k, (observed, mean, lower, upper) in enumerate(examples):
             axes = drawing.axes_at(figure, 0.82 + 2.1 * (k % 2), 4.02 - 1.75 * (k // 2), 1.65, 1.25)
             drawing.name_axes(
@@ -50,6 +50,7 @@ def _held_out(model: Curves, shown: slice) -> Chart:
                         ("╌ observed", drawing.INK),
                         ("■ 95% interval", drawing.GREY),
                     ],
+                    lift=14,  # it passes over the top tick of the next panel
                 )
         return figure
 

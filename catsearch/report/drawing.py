@@ -141,13 +141,15 @@ def plot(across: str, up: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def key(axes: Axes, entries: Sequence[tuple[str, str]]) -> None:
-    """A legend in one line above the axes. Each text starts with its own symbol."""
+def key(axes: Axes, entries: Sequence[tuple[str, str]], lift: float = 7) -> None:
+    """A legend in one line, `lift` points above the axes. Each text starts with its own symbol."""
     box, lengths = axes.get_position(), [0.2 + 0.058 * len(text) for text, _ in entries]
     position = min(box.x0 * WIDTH, WIDTH - sum(lengths))
     placing = blended_transform_factory(axes.figure.transFigure, axes.transAxes)
     for (text, colour), length in zip(entries, lengths, strict=True):
-        axes.annotate(text, (position / WIDTH, 1), (0, 7), placing, "offset points", color=colour, size=8.5)
+        axes.annotate(
+            text, (position / WIDTH, 1), (0, lift), placing, "offset points", color=colour, size=8.5
+        )
         position += length
 
 
