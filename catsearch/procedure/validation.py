@@ -7,7 +7,7 @@ import pandas as pd
 
 from catsearch.data.runs import Runs
 from catsearch.ensemble.calibration import Calibration
-from catsearch.ensemble.scores import held_out_table
+from catsearch.ensemble.scores import coverage, held_out_table
 from catsearch.gp import criteria
 from catsearch.gp.criteria import DECISIVE
 from catsearch.procedure.calibrate import OwnResiduals, calibration_from, log_likelihoods, log_scores
@@ -99,7 +99,7 @@ def refit_criteria(
             for whole, part in zip(correlations, refit.correlations, strict=True)
             if len(whole) > 1
         ]
-        inside = np.mean((lower <= observed) & (observed <= upper))
+        inside = coverage(pd.DataFrame({"observed": observed, "lower": lower, "upper": upper}))
         scores.append((criteria.q2(observed, means), inside, np.mean(changes) if changes else 0.0))
     q2, covered, instability = np.median(scores, axis=0)
     return {
