@@ -19,6 +19,7 @@ from benchmarks.pages import REPORTS, markdown
 from catsearch import CatSearchRegressor, SearchSpace
 from catsearch.ensemble.calibration import Calibration
 from catsearch.gp.crossvalidation import Redundancy
+from catsearch.heuristics import HOPELESS_GAP
 from catsearch.members import Networks, Ridges
 from catsearch.procedure.presets import PRESETS
 from catsearch.search.journal import fingerprint
@@ -31,6 +32,9 @@ class Switch(NamedTuple):
     space: dict[str, Any] = {}  # noqa: RUF012
 
 
+# Neither the refits of the shortlist nor the rival forest change any prediction.
+_WITHOUT_REFITS = PRESETS["balanced"]._replace(shortlist=0)
+_PATIENT_FOLDS = _WITHOUT_REFITS._replace(fold=_WITHOUT_REFITS.fold._replace(hopeless_gap=HOPELESS_GAP))
 SWITCHES = {
     "nothing": Switch(),
     "no leave-one-out in the ranking": Switch({"heuristics.LOO_SHARE": 0.0}),
@@ -55,6 +59,9 @@ SWITCHES = {
     "NSGA-II's point is never taken": Switch({"procedure.validation.DECISIVE": np.inf}),
     "NSGA-II's point is always taken": Switch({"procedure.validation.DECISIVE": -np.inf}),
     "no gaps": Switch({"ensemble.average.gaps_in": lambda runs: ()}),
+    "rare and unseen levels are left to the kernel": Switch(
+        {"ensemble.average.Ensemble.level_spread": property(lambda _: False, lambda *_: None)}
+    ),
     "no fences": Switch({"ensemble.predictive.Predictive._fences": lambda self: self.limits}),
     "doubt moves the mean too": Switch(
         {"ensemble.average.Ensemble.smeared": property(lambda _: False, lambda *_: None)}
@@ -74,13 +81,14 @@ SWITCHES = {
     "ridges are not charged for their leverage": Switch(
         {"procedure.challengers._second_order": lambda _: 1.0}
     ),
+    "the folds give up fits as late as the search": Switch(
+        {"procedure.presets.PRESETS": {"balanced": _PATIENT_FOLDS}}
+    ),
     "no networks": Switch(space={"networks": False}),
     "no ridges": Switch(space={"ridges": False}),
     "no links": Switch(space={"links": ["identity"]}),
     "constant noise only": Switch(space={"noise": []}),
 }
-# Neither the refits of the shortlist nor the rival forest change any prediction.
-_WITHOUT_REFITS = {"balanced": PRESETS["balanced"]._replace(shortlist=0)}
 
 
 def _no_forest(runs, new, seed) -> np.ndarray:
@@ -106,7 +114,7 @@ def measure(suite: str, case: Case, names: list[str]) -> list[dict[str, object]]
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         for name in names:
             with ExitStack() as stack:
-                stack.enter_context(mock.patch.dict(PRESETS, _WITHOUT_REFITS))
+                stack.enter_context(mock.patch.dict(PRESETS, balanced=_WITHOUT_REFITS))
                 stack.enter_context(mock.patch("catsearch.procedure.folds.forest_predictions", _no_forest))
                 for kind, fit in fits.items():
                     stack.enter_context(mock.patch.object(kind, "fit", fit))
@@ -140,9 +148,9 @@ def page(results: pd.DataFrame) -> list[str]:
         + ". Each row turns one rule off or changes it. Ratios are to the unchanged search, as geometric "
         "means over the cases, so above 1 the change does harm.",
         "On a nearly exact function, any change can send the search down another path, and one such case can "
-        "move its suite's ratio by half. The gaps, the fences, the straightened transforms, the suspects and "
-        "the rules for varying noise guard against faults that clean cases seldom have. The tests show what "
-        "they gain, and this page shows what they cost.",
+        "move its suite's ratio by half. The gaps, the fences, the straightened transforms, the suspects, and "
+        "the rules for rare levels and varying noise guard against faults that clean cases seldom have. The "
+        "tests show what they gain, and this page shows what they cost.",
     ]
     for title, score in (("Ratio of held-out errors", "rrmse"), ("Ratio of CRPS", "crps")):
         logs = by_suite(np.log(results[score].clip(lower=EXACT)))

@@ -16,6 +16,7 @@ from catsearch.kernels import Structure, Term
 from catsearch.kernels.outputs import OUTPUTS
 from catsearch.members import GaussianProcess
 from catsearch.procedure.calibrate import optimism
+from catsearch.procedure.forecast import forecast_error, rows_like
 from tests.tables import coverage, relative_error, smooth_function, smooth_table
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*well outside the runs")
@@ -136,3 +137,34 @@ def test_leave_one_out_in_the_ranking_finds_the_exact_model(monkeypatch):
         errors = [relative_error(fast(a.drop(columns="y"), a.y), b.drop(columns="y"), b.y) for a, b in splits]
         log_errors.append(np.log(errors).mean())
     assert log_errors[0] < log_errors[1] - np.log(4)
+
+
+def test_the_forecast_is_not_inflated_by_the_holes_that_leaving_out_opens():
+    """In few dimensions, a space-filling design without one of its runs is far worse near that run."""
+    ratios = []
+    for seed in range(4):
+        train, test = problems.split("branin", problems.PROBLEMS["branin"].sizes[1], seed)
+        model = fast(train.drop(columns="y"), train["y"])
+        ensemble = model.model_.ensemble
+        actual = np.sqrt(np.mean((model.predict(test.drop(columns="y")) - test["y"]) ** 2))
+        left_out = np.sqrt(np.mean(ensemble.left_out().std() ** 2))
+        ratios.append(np.array([forecast_error(ensemble), left_out]) / actual)
+    forecast, left_out = np.exp(np.log(ratios).mean(axis=0))
+    assert 0.5 < forecast < 2 < left_out
+
+
+def test_the_forecast_for_a_full_grid_does_not_rest_on_its_own_runs():
+    X = pd.DataFrame(itertools.product("abcd", "efgh", "ijk"), columns=["p", "q", "r"])
+    y = X["p"].map(ord) * X["q"].map(ord) / 100 + np.random.default_rng(0).normal(0, 0.3, len(X))
+    ensemble = fast(X, y).model_.ensemble
+    assert rows_like(ensemble.runs).n_rows == 0
+    assert 0.2 < forecast_error(ensemble) < 0.6
+
+
+def test_made_up_rows_do_not_flatter_batches():
+    """The settings of a batch are nearly the same, so a made-up row lies beside a run."""
+    rng = np.random.default_rng(0)
+    batches = np.repeat(np.arange(12), 5)
+    X = pd.DataFrame({"x": np.sort(rng.random(12))[batches] + rng.normal(0, 1e-3, 60)})
+    ensemble = CatSearchRegressor("fast").fit(X, np.sin(40 * X["x"] ** 2), groups=batches).model_.ensemble
+    assert forecast_error(ensemble) == pytest.approx(np.sqrt(np.mean(ensemble.left_out().std() ** 2)))

@@ -14,6 +14,7 @@ from catsearch.ensemble.draws import normal_scores
 from catsearch.ensemble.gaps import Gap, gaps_in
 from catsearch.ensemble.means import Means
 from catsearch.ensemble.predictive import FENCE, Predictive
+from catsearch.ensemble.scarce import ScarceLevels
 from catsearch.ensemble.smearing import Smearing, extremes_of
 from catsearch.gp.threads import one_thread
 from catsearch.kernels.outputs import Transform
@@ -30,6 +31,7 @@ class Ensemble:
     `limits` are what no result can pass: by default, those that the runs imply. `gaps` widen the
     predictions between few settings. `usual_noise` is the known noise of a new run that states none.
     Unless `smeared`, the mean result is that of the whole distribution, as in models of earlier versions.
+    Those also lack `level_spread`, and so leave the variance at rare and unseen levels to each member.
     """
 
     members: Sequence[Member]
@@ -40,6 +42,7 @@ class Ensemble:
     usual_noise: float | None = None
     fence: float = FENCE
     smeared: bool = True
+    level_spread: bool = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "members", tuple(self.members))
@@ -71,9 +74,36 @@ class Ensemble:
         `noise_std`, in the units of y, takes the place of the members' own noise.
         """
         means, variances = np.array([member.predict(points) for member in self.members]).swapaxes(0, 1)
+        unscaled = np.zeros_like(variances)
+        if self.level_spread and len(rows := self._scarce.rows(points)):
+            found = self._scarce.variances(self.members, points.take(rows), variances[:, rows])
+            variances[:, rows], unscaled[:, rows] = found
+            unscaled /= self.calibration.scale**2
         if self.gaps:
-            variances += np.outer(self.gap_scales**2, np.sum(self.gap_loadings(points) ** 2, axis=1))
-        return self._observed(points, means, variances, noise, noise_std)
+            unscaled += np.outer(self.gap_scales**2, np.sum(self.gap_loadings(points) ** 2, axis=1))
+        predictive = self._observed(points, means, variances + unscaled, noise, noise_std)
+        return (
+            replace(predictive, unscaled=unscaled / predictive.deviations**2)
+            if unscaled.any()
+            else predictive
+        )
+
+    @cached_property
+    def _scarce(self) -> ScarceLevels:
+        return ScarceLevels(self.runs)
+
+    def _widening(self, member: Member, points: Points) -> np.ndarray:
+        """The variance that `predictive` takes for the function, less the gaps, over the member's own."""
+        ratios = np.ones(points.n_rows)
+        if self.level_spread and len(rows := self._scarce.rows(points)):
+
+            def part(scarce: Points, _: np.ndarray | None) -> np.ndarray:
+                own = member.predict(scarce)[1]
+                scaled, unscaled = self._scarce.variances([member], scarce, own[None])[:, 0]
+                return (scaled + unscaled / self.calibration.scale**2) / own
+
+            ratios[rows] = _in_chunks(part, points.take(rows), None)
+        return ratios
 
     def mean(self, points: Points, noise: bool = True, noise_std: np.ndarray | None = None) -> np.ndarray:
         """The mean of `predictive`, without the work that its variances take."""
@@ -231,9 +261,11 @@ class Ensemble:
             for k in np.unique(source) if points.n_rows else []:
                 member, chosen = self.members[k], np.flatnonzero(source == k)
                 bumps = rng.standard_normal((len(chosen), n_bumps))
+                widening = self._widening(member, points)
                 for rows, mean, deviation, normal in normal_scores(
-                    member, points, len(chosen), rng, variances[k], anchors, block
+                    member, points, len(chosen), rng, variances[k] / widening, anchors, block
                 ):
+                    deviation = deviation * np.sqrt(widening[rows])
                     if self.gaps:
                         loadings = self.gap_scales[k] * self.gap_loadings(points.take(rows))
                         wider = np.sqrt(deviation**2 + np.sum(loadings**2, axis=1))

@@ -27,6 +27,7 @@ class Predictive:
     """`means` and `deviations` are (members, rows), each on its member's transformed scale.
 
     Without `smearing`, the mean result is taken over the whole distribution, as the deviation is.
+    `unscaled` is the share of each variance that keeps its size under any other calibration.
     """
 
     weights: np.ndarray
@@ -37,11 +38,27 @@ class Predictive:
     calibration: Calibration = Calibration()  # noqa: RUF009  (immutable)
     fence: float = FENCE
     smearing: Smearing | None = None
+    unscaled: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> Predictive:
         smearing = self.smearing and self.smearing.take(rows)
+        unscaled = None if self.unscaled is None else self.unscaled[:, rows]
+        means, deviations = self.means[:, rows], self.deviations[:, rows]
+        return replace(self, means=means, deviations=deviations, smearing=smearing, unscaled=unscaled)
+
+    def growth(self, factors: np.ndarray | float) -> np.ndarray | float:
+        """Of each member's spread about each row, if the calibration's scale grows by these factors."""
+        if self.unscaled is None:
+            return factors
+        return np.sqrt(factors**2 * (1 - self.unscaled) + self.unscaled)
+
+    def calibrated(self, calibration: Calibration) -> Predictive:
+        """The same under another calibration."""
+        factor = calibration.scale / self.calibration.scale
+        growth = self.growth(factor)
+        unscaled = None if self.unscaled is None else self.unscaled / growth**2
         return replace(
-            self, means=self.means[:, rows], deviations=self.deviations[:, rows], smearing=smearing
+            self, calibration=calibration, deviations=self.deviations * growth / factor, unscaled=unscaled
         )
 
     def member_quantiles(self, member: int, normal: np.ndarray) -> np.ndarray:

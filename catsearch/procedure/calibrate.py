@@ -43,7 +43,8 @@ def _scale(log_size: np.ndarray | float, tail: float) -> np.ndarray:
 def log_scores(predictive: Predictive, y: np.ndarray, scales: np.ndarray, tail: float) -> np.ndarray:
     """The log density of each result under each scale, or its log probability on a limit: (scales, rows)."""
     used = np.flatnonzero(predictive.weights)
-    residual, slope = (part[used] / scales[:, None, None] for part in predictive.residuals(y))
+    growth = predictive.growth(scales[:, None, None])
+    residual, slope = ((part / growth)[:, used] for part in predictive.residuals(y))
     normal, normal_slope = Calibration(1.0, tail).unstretch(residual)
     density = np.exp(-0.5 * np.minimum(normal**2, 600)) * normal_slope * slope
     at_floor, at_ceiling = y <= predictive.limits[0], y >= predictive.limits[1]

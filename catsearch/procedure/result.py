@@ -22,6 +22,7 @@ from catsearch.model.records import Candidates, SearchRecord, Validation
 from catsearch.procedure import presets
 from catsearch.procedure.calibrate import calibration_from, own_residuals
 from catsearch.procedure.folds import FoldResult
+from catsearch.procedure.forecast import forecast_error
 from catsearch.procedure.leaderboard import candidate_row, leaderboard, member_row
 from catsearch.procedure.members import Plan, Selection
 from catsearch.procedure.origin import origin_of
@@ -82,20 +83,17 @@ def assemble(
     whole = selection.ensemble(weights)
     ensemble = whole.without_idle()
     with np.errstate(all="ignore"):
-        own = own_residuals(ensemble)
-        ensemble = replace(ensemble, calibration=lessons.calibration(own))
-        # The hidden tail insures against rare cases, which would overstate the likely error.
-        likely = replace(ensemble, calibration=lessons.calibration(own and own._replace(hidden_tail=0.0)))
+        ensemble = replace(ensemble, calibration=lessons.calibration(own_residuals(ensemble)))
     validation = None
     if folds:
         rows = held_out_rows(folds)
         validation = _validation(
-            rows, runs.points.take(rows["run"].to_numpy()), "outer folds", dataset, likely
+            rows, runs.points.take(rows["run"].to_numpy()), "outer folds", dataset, ensemble
         )
     if validation_rows is not None:
         knowing = ensemble.describing(validation_rows.descriptors, dataset.schema)
         rows = _predicted(validation_rows, knowing, selection, plan.seed)
-        validation = _validation(rows, validation_rows.points, "validation table", dataset, likely)
+        validation = _validation(rows, validation_rows.points, "validation table", dataset, ensemble)
     if validation and (untried := _untried_scores(work, dataset, suspects)):
         validation = replace(validation, scores={**validation.scores, "untried_levels": untried})
     search = SearchRecord(
@@ -148,7 +146,7 @@ def _validation(
 ) -> Validation:
     """The held-out scores, and the delivered model's own forecast of its error on runs like its own."""
     scores = scores_of(rows, source)
-    expected = float(np.sqrt(np.mean(ensemble.left_out().std()[ensemble.runs.scored] ** 2)))
+    expected = forecast_error(ensemble)
     if source == "outer folds":  # their models had fewer runs, so the delivered one should be no worse
         expected = min(expected, scores["rmse"])
     return Validation(
@@ -163,7 +161,7 @@ def _untried_scores(work: Work, dataset: Dataset, suspects: list[int]) -> dict[s
         tables = []
         for fold in folds:
             kept = np.flatnonzero(~np.isin(fold.rows, suspects))
-            predictive = replace(fold.predictive.take(kept), calibration=calibration_from(fold.own))
+            predictive = fold.predictive.take(kept).calibrated(calibration_from(fold.own))
             tables.append(held_out_table(predictive, dataset.runs.y[fold.rows[kept]]))
         if tables:
             found[list(dataset.schema.factors)[f]] = scores_of(pd.concat(tables), "levels left out")

@@ -114,11 +114,19 @@ def _misses(pilot: Member, runs: Runs, kept: np.ndarray) -> _Misses:
     gap[median == runs.y] = 0.0  # on a limit, as predicted
     scores = gap / np.sqrt(variance)
     telling = scores[kept & (gap != 0)]
-    scores /= np.median(np.abs(telling)) / 0.6745 if len(telling) else 1.0
+    scale = np.median(np.abs(telling)) / 0.6745 if len(telling) else 1.0
+    # However well the runs of a level predict each other, that says nothing of one that has no others.
+    scores /= np.where(_alone(runs, kept), max(scale, 1.0), scale)
     sizes = np.abs(gap) / _deviation(t[kept])
     # A log makes any zero look far off, however near the prediction is.
     on_scale = np.where(runs.y > 0, np.inf, np.abs(runs.y - median) / _deviation(runs.y[kept]))
     return _Misses(scores, sizes, np.minimum(sizes, on_scale) > GROSS, runs.y - median)
+
+
+def _alone(runs: Runs, kept: np.ndarray) -> np.ndarray:
+    """Which runs have a level that no other `kept` run has."""
+    others = [np.bincount(codes, kept)[codes] - kept for codes in runs.points.z.T]
+    return np.any(np.reshape(others, (-1, len(runs))) == 0, axis=0)
 
 
 def _log_student(z: np.ndarray, degrees: np.ndarray | float) -> np.ndarray:

@@ -74,8 +74,7 @@ def held_out_rows(folds: list[ScoredFold]) -> pd.DataFrame:
         predictive = replace(
             fold.traded.take(scored.kept) if fold.traded and lessons.trading_helps else scored.predictive,
             weights=member_weights(fold.parts, lessons.weights(fold.prior)),
-            calibration=lessons.calibration(fold.own),
-        )
+        ).calibrated(lessons.calibration(fold.own))
         plain = replace(scored.predictive, weights=np.eye(len(predictive.weights))[fold.plain]).mean()
         table = held_out_table(predictive, scored.y)
         tables.append(

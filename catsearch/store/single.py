@@ -78,6 +78,7 @@ def _output(model: Model, arrays: Arrays, prefix: str) -> Plain:
         "usual_noise": ensemble.usual_noise,
         "fence": ensemble.fence,
         "smeared": ensemble.smeared,
+        "level_spread": ensemble.level_spread,
         "calibration": ensemble.calibration._asdict(),
         "members": [
             {"kind": member.kind, "weight": weight, "row": row, "state": member.to_state(schema)}
@@ -152,6 +153,7 @@ def single_model(description: Plain, arrays: Arrays) -> Model:
         saved["usual_noise"],
         saved["fence"],
         saved.get("smeared", False),
+        saved.get("level_spread", False),
     )
     _verify(ensemble, fetched(saved["check"], arrays))
     tables = {name: pd.DataFrame(table) for name, table in saved["tables"].items()}
