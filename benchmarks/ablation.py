@@ -148,9 +148,9 @@ def page(results: pd.DataFrame) -> list[str]:
         + ". Each row turns one rule off or changes it. Ratios are to the unchanged search, as geometric "
         "means over the cases, so above 1 the change does harm.",
         "On a nearly exact function, any change can send the search down another path, and one such case can "
-        "move its suite's ratio by half. The gaps, the fences, the straightened transforms, the suspects, and "
-        "the rules for rare levels and varying noise guard against faults that clean cases seldom have. The "
-        "tests show what they gain, and this page shows what they cost.",
+        "move its suite's ratio by half. The gaps, the fences, the straightened transforms, the suspects "
+        "and the rules for rare levels and varying noise guard against faults that clean cases seldom have. "
+        "The tests show what they gain, and this page shows what they cost.",
     ]
     for title, score in (("Ratio of held-out errors", "rrmse"), ("Ratio of CRPS", "crps")):
         logs = by_suite(np.log(results[score].clip(lower=EXACT)))
