@@ -64,6 +64,7 @@ NEAR_COPY = 0.4  # the gap between two candidates' leave-one-out errors, over th
 TEMPERATURE = 10.0  # evidence at an optimum is overconfident, and the true model is never a candidate
 COMMITTEE_SHARE = 0.6  # of the weight, before discounts and before held-out rows
 TOLERATED_LOSS = 3.0  # times the leaders' loss, which is flattered by their having been chosen
+MOST_LOSS_BY_SCORE = TOLERATED_LOSS  # times that by error, so that a smaller error is never discounted
 DISCOUNT_POWER = 3
 CHALLENGER_POWER = 1.5  # on the ratio of squared errors, in a challenger's odds against all the rest
 NOISY_DIRECTIONS = 3.0  # the growth of that ratio for networks or ridges whose variance is all noise
