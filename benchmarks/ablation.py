@@ -78,6 +78,9 @@ SWITCHES = {
     "no suspects": Switch(
         {"procedure.members.by_value": lambda _: [], "procedure.members.by_result": lambda *_: []}
     ),
+    "a transform may stretch piled-up results": Switch(
+        {"data.runs.Runs.piled_up": property(lambda runs: np.zeros(len(runs), bool))}
+    ),
     "no charge for writing off results": Switch({"heuristics.WRITTEN_OFF": np.inf}),
     "ridges are not charged for their leverage": Switch(
         {"procedure.challengers._second_order": lambda _: 1.0}

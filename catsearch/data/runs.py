@@ -138,6 +138,13 @@ class Runs:
         return np.where(repeats, np.minimum(gaps[:-1], gaps[1:])[which], 0.0)
 
     @cached_property
+    def piled_up(self) -> np.ndarray:
+        """The repeats off the limits that rounding cannot explain: the values beside theirs have fewer."""
+        _, which, counts = np.unique(self.y, return_inverse=True, return_counts=True)
+        beside = np.maximum(np.r_[1, counts[:-1]], np.r_[counts[1:], 1])
+        return (pd.Series(which).groupby(which).cumcount().to_numpy() >= beside[which]) & (self.sides == 0)
+
+    @cached_property
     def block_members(self) -> list[np.ndarray]:
         """The rows of each block of several runs, as one (blocks, size) array for each size."""
         _, block, sizes = np.unique(self.blocks, return_inverse=True, return_counts=True)

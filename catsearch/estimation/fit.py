@@ -177,7 +177,8 @@ def _credit_for_repeats(likelihood: Likelihood, state: State, left_out_densities
     """What the evidence gains by giving repeated results a probability above 1.
 
     Rounded results repeat by chance. A structure that pairs those runs up would predict them exactly, and
-    win with densities that have no bound.
+    win with densities that have no bound. So would a transform that stretches the scale where results pile
+    up, as on a plateau, and its steep inverse would then ruin the means.
     """
     runs = likelihood.runs
     if not (rows := runs.repeat_steps > 0).any():
@@ -185,5 +186,8 @@ def _credit_for_repeats(likelihood: Likelihood, state: State, left_out_densities
     # The likelihood is the product of each run's density given the runs before it.
     roots, slopes = state.factor.diagonal(), likelihood.transform(state.theta).forward(runs.y)[1]
     in_turn = log_normal(state.whitened[-1], state.variance) + np.log(slopes * runs.deviation / roots)
+    stretch = np.log(slopes) - np.log(slopes[~runs.piled_up]).mean()
+    from_spike = (np.maximum(stretch, 0) * runs.piled_up)[rows]
     log_densities = np.where(likelihood.gaussian, in_turn, left_out_densities)[rows]
-    return float(np.sum(np.maximum(log_densities + np.log(runs.repeat_steps[rows] / runs.deviation), 0)))
+    above_one = log_densities + np.log(runs.repeat_steps[rows] / runs.deviation)
+    return float(np.sum(np.maximum(above_one, from_spike)))

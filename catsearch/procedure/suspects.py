@@ -185,7 +185,8 @@ def by_result(runs: Runs, first: Sequence[Member], pilots: Callable[[Runs], Sequ
         if np.array_equal(sound, kept):
             break
         kept = sound
-        if (rest := runs.only(np.flatnonzero(kept))).constant or not (current := pilots(rest)):
+        # With the ranges of all runs, since past those a logged input is straightened and would hide a pole.
+        if (rest := runs.take(np.flatnonzero(kept))).constant or not (current := pilots(rest)):
             return []
         misses = _misses(current[0], runs, kept)
         worst = np.abs(misses.scores) * misses.gross

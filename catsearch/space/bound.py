@@ -174,10 +174,8 @@ class BoundSpace:
         enough = len(runs) >= heuristics.FEWEST_RUNS_FOR_FITTED_OUTPUT
         soft = enough and runs.noise_std is None and "none" in self.outputs and not runs.constant
         soft = soft and runs.finest is None  # it would hide how the fine runs follow the coarse ones
-        # With nearly all results on a limit, little would pin the scale of the process.
-        censored = (
-            runs.sides.any() and np.sum(runs.sides == 0) >= heuristics.FEWEST_RUNS_FOR_FITTED_OUTPUT / 2
-        )
+        # A single result beside a crowd on one limit would leave the scale of the process free.
+        censored = 0 < max(np.sum(runs.sides < 0), np.sum(runs.sides > 0)) < len(runs) - 1
         usable = {"censored": censored, "identity": True, "logistic": soft, "softplus": soft}
         return [name for name in usable if usable[name] and name in allowed] or ["identity"]
 
