@@ -45,7 +45,7 @@ SWITCHES = {
     "light leaders are kept": Switch({"heuristics.LEAST_LEADER": 0.01}),
     "no committee": Switch({"heuristics.COMMITTEE_SHARE": 0.0}),
     "no discount on the committee": Switch({"heuristics.DISCOUNT_POWER": 0}),
-    "the log score may discount a smaller error": Switch({"heuristics.MOST_LOSS_BY_SCORE": 1e30}),
+    "a smaller error keeps no share of its own": Switch({"heuristics.SAVING_POWER": 0}),
     "held-out rows change no weight": Switch(
         {"procedure.validation.stacked_weights": lambda prior, _: prior}
     ),

@@ -55,3 +55,11 @@ def test_the_runs_nearest_a_pole_are_no_suspects(seed):
     X, smooth, noise = table(70, seed)
     model = CatSearchRegressor("fast").fit(X, (smooth + 2) / (X["c"] + 0.01) * np.exp(0.05 * noise))
     assert model.suspects_.empty
+
+
+def test_the_runs_of_a_noisy_level_are_seldom_suspects():
+    counts = []
+    for X, smooth, noise in (table(70, seed) for seed in range(12)):
+        y = smooth + noise * X["kind"].map({"p": 0.01, "q": 0.03, "r": 0.3, "s": 1.0})
+        counts.append(len(CatSearchRegressor("fast").fit(X, y).suspects_))
+    assert sum(counts) <= 5  # of 840 sound runs; one scale for all levels gives 8

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import gammaln, logsumexp
 
 from catsearch.data.runs import Runs
@@ -113,20 +114,26 @@ def _misses(pilot: Member, runs: Runs, kept: np.ndarray) -> _Misses:
     gap, median = t - mean, np.clip(pilot.transform.inverse(mean), *pilot.runs.limits)
     gap[median == runs.y] = 0.0  # on a limit, as predicted
     scores = gap / np.sqrt(variance)
-    telling = scores[kept & (gap != 0)]
-    scale = np.median(np.abs(telling)) / 0.6745 if len(telling) else 1.0
-    # However well the runs of a level predict each other, that says nothing of one that has no others.
-    scores /= np.where(_alone(runs, kept), max(scale, 1.0), scale)
+    scores /= _scales(runs, np.abs(scores), kept, kept & (gap != 0))
     sizes = np.abs(gap) / _deviation(t[kept])
     # A log makes any zero look far off, however near the prediction is.
     on_scale = np.where(runs.y > 0, np.inf, np.abs(runs.y - median) / _deviation(runs.y[kept]))
     return _Misses(scores, sizes, np.minimum(sizes, on_scale) > GROSS, runs.y - median)
 
 
-def _alone(runs: Runs, kept: np.ndarray) -> np.ndarray:
-    """Which runs have a level that no other `kept` run has."""
-    others = [np.bincount(codes, kept)[codes] - kept for codes in runs.points.z.T]
-    return np.any(np.reshape(others, (-1, len(runs))) == 0, axis=0)
+def _scales(runs: Runs, sizes: np.ndarray, kept: np.ndarray, telling: np.ndarray) -> np.ndarray:
+    """For each run, the robust deviation of the standardised misses: of all runs, or of one of its levels.
+
+    However well the other levels are predicted, that says nothing of one that is plainly noisier, or that has
+    no other run. In the second case the pilot's own deviation stands.
+    """
+    scales = np.full(len(runs), np.median(sizes[telling]) / 0.6745 if telling.any() else 1.0)
+    for codes in runs.points.z.T:
+        own = pd.Series(sizes[telling]).groupby(codes[telling])
+        # Two standard errors below the estimate, whose log has a deviation of 1.17 / √runs.
+        least = (own.median() / 0.6745 * np.exp(-2 * 1.17 / np.sqrt(own.size()))).reindex(codes)
+        scales = np.fmax(scales, np.where(np.bincount(codes, kept)[codes] == kept, 1.0, least))
+    return scales
 
 
 def _log_student(z: np.ndarray, degrees: np.ndarray | float) -> np.ndarray:

@@ -87,16 +87,14 @@ class Search:
         """The share of its weight that a plain model keeps, given its mean leave-one-out scores.
 
         The log score shows a model that drowns the small results, which the squared error does not. But
-        leaders can also win it on the small results alone, so it never counts against a smaller error.
+        leaders can also win it on the small results alone, so a smaller error always keeps a share.
         """
         leaders = [candidate.fitted for candidate in distinct(self.pool.ranked(), 3)]
         errors = [fit.corrected_error for fit in leaders]
         by_error = squared_error / (np.mean(errors) if self.space.runs.finest is None else np.min(errors))
         by_score = np.exp(min(2 * (np.mean([fit.loo_log_density for fit in leaders]) - log_score), 50))
-        by_score = min(by_score, heuristics.MOST_LOSS_BY_SCORE * by_error)
-        return float(
-            min(heuristics.TOLERATED_LOSS / max(by_error, by_score), 1.0) ** heuristics.DISCOUNT_POWER
-        )
+        kept = min(heuristics.TOLERATED_LOSS / max(by_error, by_score), 1.0) ** heuristics.DISCOUNT_POWER
+        return float(max(kept, 1 - by_error**heuristics.SAVING_POWER))
 
     def _promote(self, rung: int) -> None:
         """Successive halving: the better half goes on to more rows, from where it stood."""
